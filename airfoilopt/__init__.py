@@ -1,0 +1,1 @@
+"""Optimized airfoils and their optimisation trajectories."""

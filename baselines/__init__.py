@@ -1,0 +1,1 @@
+"""Tasks, scoring, models and training. Scoring needs no torch."""

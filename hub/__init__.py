@@ -1,0 +1,1 @@
+"""Fetch, build, store, split, verify and load any dataset."""

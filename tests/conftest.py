@@ -1,0 +1,40 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Set before `datasets` is imported: tests talk to nothing but their own loopback servers.
+os.environ |= {
+    "HF_HUB_OFFLINE": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+}
+os.environ["BLENDEDNET_SERVER"] = "unset://a-test-that-downloads-starts-its-own-server"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_home(tmp_path_factory):
+    """Keeps every test, and every process that it starts, out of the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BLENDEDNET_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty cache."""
+    monkeypatch.setenv("BLENDEDNET_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """The folder of real outside data, which cannot be committed."""
+    folder = os.environ.get("BLENDEDNET_REFERENCE_DATA")
+    if not folder:
+        pytest.skip("BLENDEDNET_REFERENCE_DATA is unset")
+    return Path(folder)
