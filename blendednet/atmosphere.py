@@ -1,0 +1,66 @@
+"""The 1976 U.S. Standard Atmosphere, which turns a flight condition into a Reynolds number."""
+
+import math
+from dataclasses import dataclass
+
+from hub.errors import UsageError
+
+_METRES_PER_KFT = 304.8
+_EARTH_RADIUS = 6_356_766.0
+_GRAVITY = 9.80665
+_GAS_CONSTANT = 8314.32 / 28.9644
+_HEAT_CAPACITY_RATIO = 1.4
+# Each layer's top in geopotential metres, and its temperature gradient in kelvin a metre.
+_LAYERS = ((11_000.0, -0.0065), (20_000.0, 0.0), (32_000.0, 0.001), (47_000.0, 0.0028))
+_ALTITUDES_KFT = (-16.0, 155.0)
+
+
+@dataclass(frozen=True)
+class Air:
+    """Still air, in SI units."""
+
+    temperature: float
+    pressure: float
+
+    @property
+    def density(self) -> float:
+        return self.pressure / (_GAS_CONSTANT * self.temperature)
+
+    @property
+    def speed_of_sound(self) -> float:
+        return math.sqrt(_HEAT_CAPACITY_RATIO * _GAS_CONSTANT * self.temperature)
+
+    @property
+    def viscosity(self) -> float:
+        """Dynamic viscosity, by Sutherland's law."""
+        return 1.458e-6 * self.temperature**1.5 / (self.temperature + 110.4)
+
+
+def standard_air(alt_kft: float) -> Air:
+    """The air at a geometric altitude in thousands of feet."""
+    lowest, highest = _ALTITUDES_KFT
+    if not lowest <= alt_kft <= highest:
+        raise UsageError(
+            f"The altitude {alt_kft:g} is outside {lowest:g} to {highest:g}; it is in thousands of feet."
+        )
+    geometric = alt_kft * _METRES_PER_KFT
+    geopotential = _EARTH_RADIUS * geometric / (_EARTH_RADIUS + geometric)
+
+    base, temperature, pressure = 0.0, 288.15, 101_325.0
+    for top, gradient in _LAYERS:
+        climb = min(geopotential, top) - base
+        if gradient:
+            pressure *= (1 + gradient * climb / temperature) ** (-_GRAVITY / (_GAS_CONSTANT * gradient))
+        else:
+            pressure *= math.exp(-_GRAVITY * climb / (_GAS_CONSTANT * temperature))
+        temperature += gradient * climb
+        if geopotential <= top:
+            break
+        base = top
+    return Air(temperature, pressure)
+
+
+def reynolds_number(alt_kft: float, mach: float, length_m: float) -> float:
+    """The Reynolds number of a body of this length, at a geometric altitude in thousands of feet."""
+    air = standard_air(alt_kft)
+    return air.density * mach * air.speed_of_sound * length_m / air.viscosity

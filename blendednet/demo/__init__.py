@@ -1,0 +1,1 @@
+"""The embedded demo dataset: synthetic aircraft surfaces that need no network."""

@@ -1,0 +1,100 @@
+"""The planform parameters of the blended wing body: their bounds, their identity and their outline.
+
+A planform is a mapping with lower-case keys. Lengths are fractions of the centreline length, and sweeps are
+in degrees. Other keys, such as a case's flight condition, are ignored.
+"""
+
+import hashlib
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from hub.errors import UsageError
+
+Planform = Mapping[str, float]
+
+BOUNDS: dict[str, tuple[float, float]] = {
+    "b1": (0.10, 0.20),
+    "b2": (0.05, 0.20),
+    "b3": (0.35, 0.70),
+    "c2": (0.55, 0.85),
+    "c3": (0.18, 0.28),
+    "c4": (0.06, 0.09),
+    "s1": (40.0, 60.0),
+    "s3": (20.0, 45.0),  # The paper's table stops at 40, but its data does not.
+    "x3": (0.50, 0.65),
+}
+PARAMETERS = ("b1", "b2", "b3", "c2", "c3", "c4", "x3", "s1", "s2", "s3")
+
+# Larger than float32's error and smaller than a sixth digit: a tie rounds up however it was computed.
+_TIE_BREAK = 1 + 2e-7
+
+
+@dataclass(frozen=True)
+class Stations:
+    """The four sections of the right half, from the centreline to the tip."""
+
+    y: np.ndarray
+    leading_x: np.ndarray
+    chord: np.ndarray
+
+
+def geometry_id(planform: Planform) -> str:
+    """Name a shape by its values at four significant digits. Splits depend on it, so it must never change.
+
+    >>> geometry_id({"b1": 117.45 / 1000}) == geometry_id({"b1": 0.11745})
+    True
+    """
+    values = _present(planform)
+    if not values:
+        raise UsageError(f"A planform needs at least one of {', '.join(PARAMETERS)}; it has none.")
+    # Adding zero turns -0.0 into 0.0.
+    text = ",".join(f"{name}={value * _TIE_BREAK + 0.0:.3e}" for name, value in values.items())
+    return hashlib.sha256(text.encode("ascii")).hexdigest()[:16]
+
+
+def stations(planform: Planform) -> Stations:
+    """Place the sections. `x3` gives the mid-chord of the third; without it, `s2` sweeps its leading edge."""
+    values = _present(planform)
+    _require_outline(values)
+
+    def setback(span: str, sweep: str) -> float:
+        return values[span] * math.tan(math.radians(values[sweep]))
+
+    second = setback("b1", "s1")
+    third = values["x3"] - values["c3"] / 2 if "x3" in values else second + setback("b2", "s2")
+    return Stations(
+        y=np.cumsum([0.0, values["b1"], values["b2"], values["b3"]]),
+        leading_x=np.array([0.0, second, third, third + setback("b3", "s3")]),
+        chord=np.array([1.0, values["c2"], values["c3"], values["c4"]]),
+    )
+
+
+def extent(planform: Planform) -> tuple[float, float]:
+    """The largest x and the half-span of the planform's loft."""
+    outline = stations(planform)
+    return float((outline.leading_x + outline.chord).max()), float(outline.y[-1])
+
+
+def _present(planform: Planform) -> dict[str, float]:
+    """The parameters that have a value. A table spells a missing one as None or NaN."""
+    values = {name: float(value) for name in PARAMETERS if (value := planform.get(name)) is not None}
+    return {name: value for name, value in values.items() if not math.isnan(value)}
+
+
+def _require_outline(values: Planform) -> None:
+    missing = [name for name in BOUNDS if name != "x3" and name not in values]
+    if "x3" not in values and "s2" not in values:
+        missing.append("x3 or s2")
+    if missing:
+        raise UsageError(f"The planform lacks {', '.join(missing)}.")
+    for name, value in values.items():
+        if name.startswith("s"):
+            if not -90 < value < 90:
+                raise UsageError(
+                    f"The planform's {name} is {value:g}; a sweep lies between -90 and 90 degrees."
+                )
+        elif not 0 < value < math.inf:
+            raise UsageError(f"The planform's {name} is {value:g}; a length must be positive and finite.")
