@@ -1,0 +1,62 @@
+"""A table with a header and a row a line."""
+
+from blendednet.tables.columns import KEYS, is_quantity, meaning_of
+from blendednet.tables.header import Layout
+from blendednet.tables.numbers import is_missing, looks_numeric
+from blendednet.tables.records import filled_width, split_records
+from blendednet.tables.table import Grid, Record, check_size
+from hub.errors import DataError
+
+
+def read_delimited(lines: list[str], layout: Layout, name: str) -> Grid:
+    full_width = len(layout.header.cells)
+    headings = layout.header.cells[: filled_width(layout.header.cells)]
+    records: list[Record] = []
+    for record in split_records(lines, layout.body_start, layout.separator, len(lines)):
+        if record.fault:
+            raise DataError(f"{name}, line {record.line}: {record.fault}. Close the quote or remove it.")
+        if record.cells[: len(headings)] != headings:  # joined files repeat their header
+            records.append(_fitted(record, len(headings), full_width))
+            check_size(name, len(records), len(headings))
+
+    if records and _holds_units(records[0], headings):
+        units = records.pop(0).cells
+        headings = [_with_unit(heading, unit) for heading, unit in zip(headings, units, strict=True)]
+    if not records:
+        raise DataError(f"{name} has a header on line {layout.header.line}, but no rows.")
+    if len(records) > 1 and all(record.fault for record in records):
+        raise DataError(
+            f"{name}, line {records[0].line}: {records[0].fault}, and no other row fits either. Give every "
+            "column a heading, and quote any cell that holds the separator, such as a decimal comma."
+        )
+    return Grid(Record(layout.header.line, headings), records)
+
+
+def _fitted(record: Record, width: int, full_width: int) -> Record:
+    cells = record.cells
+    if len(cells) == width:
+        return record
+    # A spreadsheet pads the header out to a remark beside the table; a number there means a shifted row.
+    shifted = any(cells[full_width:]) or any(map(looks_numeric, filter(None, cells[width:])))
+    if len(cells) > width and not shifted:
+        return Record(record.line, cells[:width])
+    count = filled_width(cells) if shifted else len(cells)
+    fault = f"the row has {count} cells where the header has {width}"
+    return Record(record.line, (cells + [""] * width)[:width], fault)
+
+
+def _holds_units(record: Record, headings: list[str]) -> bool:
+    """A row such as `-, deg, kft` under the header: it names no case and has no number."""
+    pairs = [(meaning_of(heading), cell) for heading, cell in zip(headings, record.cells, strict=True)]
+    names = [cell for meaning, cell in pairs if meaning and meaning.name in KEYS]
+    return (
+        not record.fault
+        and all(is_missing(cell.strip("()[]")) for cell in names)
+        and not any(looks_numeric(cell) for meaning, cell in pairs if is_quantity(meaning))
+        and not all(looks_numeric(cell) or is_missing(cell) for cell in record.cells)
+    )
+
+
+def _with_unit(heading: str, unit: str) -> str:
+    unit = unit.strip("()[]")
+    return heading if is_missing(unit) else f"{heading} ({unit})"

@@ -1,0 +1,88 @@
+"""Bytes to a `Table`."""
+
+import math
+import re
+from collections.abc import Sequence
+
+from blendednet.tables.columns import KEYS
+from blendednet.tables.delimited import read_delimited
+from blendednet.tables.header import SEARCHED_LINES, find_layout
+from blendednet.tables.numbers import AmbiguousNumber, Marks, is_missing, parse_number, parse_plain
+from blendednet.tables.roles import assign_roles
+from blendednet.tables.sections import has_sections, read_sections
+from blendednet.tables.table import MAX_TABLE_BYTES, Grid, NotATable, Row, Table
+from hub.errors import DataError
+
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+
+
+def read_table(content: bytes, name: str) -> Table:
+    """Raises `NotATable` for some other kind of file, and `DataError` for a table that is broken.
+
+    >>> read_table(b"Case;Alpha (deg)\\n0007;2,5\\n", "runs.csv").rows
+    [Row(line=2, text={'case_name': '0007'}, numbers={'alpha_deg': 2.5}, problems={})]
+    """
+    if len(content) > MAX_TABLE_BYTES:
+        raise DataError(f"{name} has {len(content):,} bytes; a table may have {MAX_TABLE_BYTES:,}.")
+    # Bad bytes are reported only once the file proves to be a table: a README may be in any encoding.
+    text = content.decode("utf-8-sig", errors="surrogateescape").replace("\r\n", "\n").replace("\r", "\n")
+    lines = text.split("\n")
+    sectioned = has_sections(lines, name)
+    layout = None if sectioned else find_layout(lines)
+    if not (sectioned or layout):
+        raise NotATable(
+            f"{name} is not a table of cases: none of its first {SEARCHED_LINES} lines is a header with a "
+            "case_name or geometry column above rows that fit it. A table must be UTF-8 text, such as CSV."
+        )
+    if bad_byte := _NOT_TEXT.search(text):
+        line = text.count("\n", 0, bad_byte.start()) + 1
+        raise DataError(f"{name}, line {line}: this is not UTF-8 text. Save it as UTF-8.")
+    return _interpret(read_delimited(lines, layout, name) if layout else read_sections(lines, name), name)
+
+
+def _interpret(grid: Grid, name: str) -> Table:
+    columns = list(zip(*(record.cells for record in grid.records), strict=True))
+    # The cells of a row of the wrong length may lie under the wrong headings.
+    sound = [record for record in grid.records if not record.fault]
+    if len(sound) < len(grid.records):
+        columns = [tuple(record.cells[position] for record in sound) for position in range(len(columns))]
+    roles = assign_roles(grid.header.cells, columns, f"{name}, line {grid.header.line}")
+
+    rows = [
+        Row(
+            record.line,
+            {label: record.cells[position] for label, position in roles.labels.items()},
+            dict.fromkeys(roles.numbers),
+            {"row": record.fault} if record.fault else {},
+        )
+        for record in grid.records
+    ]
+    cells = {column: columns[position] for column, position in roles.numbers.items()}
+    _fill_numbers([row for row in rows if not row.problems], cells, name)
+    key = next(label for label in KEYS if label in roles.labels)
+    for row in rows:
+        if not row.text[key]:
+            row.problems[key] = "the cell is empty"
+    return Table(name, tuple(roles.labels), tuple(roles.numbers), roles.ignored, rows)
+
+
+def _fill_numbers(rows: list[Row], columns: dict[str, Sequence[str]], name: str) -> None:
+    # Without a comma anywhere, every point is a decimal point, and no cell need be weighed against others.
+    has_commas = any("," in "".join(cells) for cells in columns.values())
+    marks = {column: Marks.shown_by(cells if has_commas else ()) for column, cells in columns.items()}
+    table_decimals = {mark for shown in marks.values() for mark in shown.decimal}
+
+    for column, cells in columns.items():
+        plain = None if table_decimals == {","} else parse_plain(cells)
+        for index, (row, cell) in enumerate(zip(rows, cells, strict=True)):
+            try:
+                value = plain[index] if plain else parse_number(cell, marks[column], table_decimals)
+            except AmbiguousNumber:
+                raise DataError(
+                    f"{name}, line {row.line}: {cell!r} in {column} may have a decimal mark or a thousands "
+                    "separator. Write the numbers with a decimal point and no separators."
+                ) from None
+            if math.isfinite(value):
+                row.numbers[column] = value
+            elif not is_missing(cell):
+                row.problems[column] = f"{cell[:60]!r} is not a finite number"
