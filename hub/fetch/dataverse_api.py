@@ -1,0 +1,114 @@
+"""Reads a version and its file list from Dataverse's native API."""
+
+from typing import Generic, TypeVar
+from urllib.parse import urlencode
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.alias_generators import to_camel
+
+from hub.fetch.host import Host, excerpt
+from hub.fetch.remote import HostError, Release, RemoteFile
+
+PAGE_SIZE = 500
+MOST_FILES = 100_000
+
+Data = TypeVar("Data")
+
+
+class _Json(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
+class _Licence(_Json):
+    name: str
+
+
+class _Version(_Json):
+    version_number: int
+    version_minor_number: int = 0
+    license: _Licence | str | None = None  # Older servers give a bare name, or "NONE".
+    terms_of_use: str | None = None
+
+    def stated_licence(self) -> str | None:
+        name = self.license.name if isinstance(self.license, _Licence) else self.license
+        if name and name != "NONE":
+            return name
+        return f"Custom terms: {excerpt(self.terms_of_use)}" if self.terms_of_use else None
+
+
+class _Checksum(_Json):
+    type: str
+    value: str
+
+
+class _DataFile(_Json):
+    id: int
+    filename: str = ""
+    filesize: int | None = None
+    checksum: _Checksum | None = None
+    md5: str = ""
+    original_file_format: str | None = None
+    original_file_name: str | None = None
+    original_file_size: int | None = None
+
+
+class _Entry(_Json):
+    label: str = ""
+    directory_label: str | None = None
+    data_file: _DataFile
+
+    def remote_file(self) -> RemoteFile:
+        file = self.data_file
+        name, size, address = self.label or file.filename, file.filesize, f"/api/access/datafile/{file.id}"
+        if file.original_file_format or file.original_file_name:
+            # An ingested table is listed as the .tab made from it, but with the original's checksum.
+            name, size = file.original_file_name or name, file.original_file_size
+            address += "?format=original"
+        checksum = file.checksum or _Checksum(type="MD5", value=file.md5)
+        return RemoteFile(
+            name=f"{self.directory_label.rstrip('/')}/{name}" if self.directory_label else name,
+            size=size if size is not None and size >= 0 else None,
+            checksum_type=checksum.type.lower().replace("-", ""),
+            checksum=checksum.value.lower(),
+            address=address,
+        )
+
+
+class _Answer(_Json, Generic[Data]):
+    data: Data
+    total_count: int | None = None
+
+
+def read_release(host: Host, server: str, doi: str, version: str | None) -> Release:
+    def ask(shape: type[_Answer[Data]], path: str, subject: str, **query: str | int) -> _Answer[Data]:
+        address = f"/api/datasets/:persistentId/versions/{path}?{urlencode({'persistentId': doi} | query)}"
+        try:
+            return shape.model_validate(host.json(server, address, subject))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = ".".join(map(str, problem["loc"])) or "the whole answer"
+            raise HostError(
+                f"Cannot get {subject}: the answer is not Dataverse's ({place}: {problem['msg']})."
+            ) from None
+
+    subject = f"version {version} of {doi}" if version else f"the latest version of {doi}"
+    described = ask(_Answer[_Version], version or ":latest-published", subject, excludeFiles="true").data
+    # Pages are asked for by number, so that a version published between two of them changes nothing.
+    number = f"{described.version_number}.{described.version_minor_number}"
+    if version not in (None, number):
+        raise HostError(f"Cannot get {subject}: the host answered with version {number}.")
+
+    subject = f"the file list of {doi}"
+    entries: dict[int, _Entry] = {}
+    while len(entries) <= MOST_FILES:
+        known = len(entries)
+        page = ask(_Answer[list[_Entry]], f"{number}/files", subject, limit=PAGE_SIZE, offset=known)
+        entries |= {entry.data_file.id: entry for entry in page.data}
+        stalled = len(entries) == known
+        # Older servers give no count, and the whole list whatever the offset.
+        if stalled if page.total_count is None else len(entries) >= page.total_count:
+            files = tuple(entry.remote_file() for entry in entries.values())
+            return Release(number, described.stated_licence(), files)
+        if stalled:
+            raise HostError(f"Cannot get {subject}: it ends after {known} of {page.total_count} files.")
+    raise HostError(f"Cannot get {subject}: it has more than {MOST_FILES:,} files.")

@@ -1,0 +1,152 @@
+"""Brings one file into its partial file, whole and verified."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+
+from hub.fetch.checksums import checksum_of
+from hub.fetch.host import Host, RangeRefused, not_data
+from hub.fetch.patience import Setback
+from hub.fetch.remote import HostError, RemoteFile
+from hub.progress import say
+
+MOST_BYTES_UNLISTED = 4 << 30
+"""Bounds a file whose size is not known beforehand."""
+
+
+class _WrongContent(Exception):
+    """What arrived is not the file. The message completes the file's name."""
+
+
+@dataclass(frozen=True)
+class _Body:
+    start: int
+    total: int | None
+    """The size of the whole file, if the response tells it."""
+    chunks: Iterator[bytes]
+
+
+def size_of(partial: Path) -> int:
+    try:
+        return partial.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+@dataclass
+class Transfer:
+    host: Host
+    server: str
+    file: RemoteFile
+    partial: Path
+    on_growth: Callable[[int], object]
+    """Gets every change in the partial file's size."""
+    _range_refused: bool = False
+
+    def run(self) -> None:
+        try:
+            self._fetch_and_verify()
+        except _WrongContent as first:
+            self.host.patience.raise_if_stopped()
+            say(f"{self.file.name} {first}. Fetching it once more.")
+            try:
+                self._fetch_and_verify()
+            except _WrongContent as second:
+                raise HostError(
+                    f"{self.file.name} {second}, on a second try too. The host's copy may be damaged, or "
+                    "something on the network may be changing it."
+                ) from None
+
+    def _fetch_and_verify(self) -> None:
+        file, patience = self.file, self.host.patience
+        self.partial.touch()
+        if file.size is not None and size_of(self.partial) > file.size:
+            self._cut_to(0)
+        patience.persist(self._attempt, file.name, progress=lambda: size_of(self.partial))
+        # The disk is hashed and not the stream, so that the check also covers what earlier runs wrote.
+        found = checksum_of(self.partial, file.checksum_type, lambda _: patience.raise_if_stopped())
+        if found != file.checksum:
+            self._cut_to(0)
+            raise _WrongContent(f"arrived with {file.checksum_type} checksum {found}, not {file.checksum}")
+        with self.partial.open("r+b") as stream:
+            os.fsync(stream.fileno())
+
+    def _attempt(self) -> None:
+        held = size_of(self.partial)
+        if held == self.file.size:
+            return
+        offset = 0 if self._range_refused else held
+        self._range_refused = False
+        try:
+            # Always the file's own address, since the signed link that it redirects to expires.
+            with self.host.get(self.server, self.file.address, self.file.name, offset) as response:
+                body = self._body_of(response, offset)
+                end = self._write(body, held)
+        except RangeRefused:
+            self._range_refused = True
+            raise
+        size = body.total if self.file.size is None else self.file.size
+        if size is not None and end < size:
+            raise Setback(f"the answer ended after {end:,} of {size:,} bytes")
+        self._cut_to(end)
+
+    def _body_of(self, response: httpx.Response, offset: int) -> _Body:
+        """Judges the headers before any byte is written, so that a bad answer spoils nothing held."""
+        start, total = _extent(response, offset)
+        size = self.file.size
+        has_listed_size = total is not None and total == size
+        is_page = response.headers.get("Content-Type", "").lower().startswith("text/html")
+        if is_page and not has_listed_size and not self.file.name.lower().endswith((".html", ".htm")):
+            raise not_data(response, self.file.name)
+        # Some storage labels a .gz file as encoded although those are its own bytes; the size tells.
+        is_encoded = response.headers.get("Content-Encoding", "").lower() not in ("", "identity")
+        if is_encoded and not has_listed_size:
+            if start:
+                raise RangeRefused("the host sent part of a compressed copy")
+            return _Body(0, None, response.iter_bytes())
+        if size is not None and total is not None and total != size:
+            if start:
+                raise RangeRefused(f"the host sent part of a file of {total:,} bytes, not {size:,}")
+            raise _WrongContent(f"is offered with {total:,} bytes, not {size:,}")
+        return _Body(start, total, response.iter_raw())
+
+    def _write(self, body: _Body, held: int) -> int:
+        limit = MOST_BYTES_UNLISTED if self.file.size is None else self.file.size
+        position = body.start
+        # A host that starts over writes across what is held: if it breaks off sooner, nothing is lost.
+        with self.partial.open("r+b") as stream:
+            stream.seek(position)
+            for chunk in body.chunks:
+                self.host.patience.raise_if_stopped()
+                position += len(chunk)
+                if position > limit:
+                    self._cut_to(0)
+                    raise _WrongContent(f"arrived with more than the {limit:,} bytes that it may have")
+                stream.write(chunk)
+                stream.flush()
+                self.host.patience.flowing = True
+                if position > held:
+                    self.on_growth(position - held)
+                    held = position
+        return position
+
+    def _cut_to(self, length: int) -> None:
+        self.host.patience.raise_if_stopped()
+        self.on_growth(length - size_of(self.partial))
+        os.truncate(self.partial, length)
+
+
+def _extent(response: httpx.Response, offset: int) -> tuple[int, int | None]:
+    """Where in the file the body starts, and the file's size, by the headers."""
+    if response.status_code == 200:
+        length = response.headers.get("Content-Length", "")
+        return 0, int(length) if length.isdecimal() else None
+    header = response.headers.get("Content-Range", "")
+    extent = re.fullmatch(r"bytes ([0-9]{1,19})-[0-9]+/(?:([0-9]{1,19})|\*)", header)
+    if not extent or int(extent[1]) != offset:
+        raise RangeRefused(f"the host sent the range {header!r} when asked for the bytes from {offset}")
+    return offset, int(extent[2]) if extent[2] else None
