@@ -1,0 +1,114 @@
+"""Which faces are wound inward."""
+
+import numpy as np
+
+from blendednet.mesh.patches import Patches, find_patches
+from blendednet.mesh.rays import outward_votes
+from blendednet.mesh.topology import components, is_one_closed_body
+
+_RAYS_PER_PATCH = 16
+_MAJORITY = 0.8
+
+
+def inward_faces(
+    points: np.ndarray, corners: np.ndarray, doubled: np.ndarray, sizes: np.ndarray, up: int
+) -> np.ndarray:
+    """A flag for each of the (3, M) `corners`, whose doubled vector areas and their lengths are given."""
+    if is_one_closed_body(corners, len(points)):
+        volume = _cone_volumes(points, points[0], corners[1], doubled).sum()
+        area = sizes.sum() / 2
+        if abs(volume) > area * _flatness(points, area):
+            return np.full(len(sizes), volume < 0)
+
+    a, b, c = corners
+    proper = (a != b) & (b != c) & (a != c)
+    if not proper.all():
+        inward = np.zeros(len(sizes), bool)
+        inward[proper] = inward_faces(points, corners[:, proper], doubled[:, proper], sizes[proper], up)
+        return inward
+    patches = find_patches(points, corners)
+    aligned = doubled * np.where(patches.against, -1.0, 1.0)
+    return patches.against ^ _inward_patches(points, corners, aligned, sizes, patches, up)[patches.of_face]
+
+
+def _inward_patches(
+    points: np.ndarray, corners: np.ndarray, doubled: np.ndarray, sizes: np.ndarray, patches: Patches, up: int
+) -> np.ndarray:
+    """Each patch is decided by the first of these signs that is clear, the most trustworthy first."""
+
+    def per_patch(values: np.ndarray) -> np.ndarray:
+        return np.bincount(patches.of_face, values, patches.count)
+
+    anchors = corners.min(axis=0)  # the same corner however the face is wound
+    areas = per_patch(sizes) / 2
+    centre = np.array([(column.take(anchors) * sizes).sum() for column in points.T]) / sizes.sum()
+    noise = areas * _flatness(points[anchors[sizes > 0]], areas)
+    away_from_centre = per_patch(_cone_volumes(points, centre, anchors, doubled))
+    enclosed = away_from_centre + _lid_volumes(points, centre, patches)
+
+    is_open = (np.bincount(patches.rim[0], minlength=patches.count) > 0) & (areas > 0)
+    signs = np.zeros(patches.count)
+    if np.count_nonzero(is_open) > 1:
+        faces = np.flatnonzero(is_open[patches.of_face] & (sizes > 0))
+        signs = _signs_by_rays(
+            points, corners[:, faces], doubled[:, faces], sizes[faces], patches.of_face[faces], patches.count
+        )
+    for volumes in (enclosed, away_from_centre):
+        signs = np.where((signs == 0) & (np.abs(volumes) > noise), volumes, signs)
+    if not signs.all():
+        for axis in (up, 3 - up, 0):
+            facing = per_patch(doubled[axis])
+            signs = np.where((signs == 0) & (np.abs(facing) > 1e-4 * areas), facing, signs)
+    return signs < 0
+
+
+def _flatness(points: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """The mean thickness below which a volume may be nothing but the rounding of the points."""
+    return 2.0**-25 * float(max(points.max(), -points.min())) + 1e-6 * np.sqrt(areas)
+
+
+def _cone_volumes(
+    points: np.ndarray, apex: np.ndarray, anchors: np.ndarray, doubled: np.ndarray
+) -> np.ndarray:
+    """The signed volume between `apex` and each face, of which `anchors` names one corner."""
+    volumes = np.zeros(len(anchors))
+    for axis in range(3):
+        heights = ((points[:, axis].astype(np.float64) - apex[axis]) / 6).take(anchors)
+        heights *= doubled[axis]
+        volumes += heights
+    return volumes
+
+
+def _lid_volumes(points: np.ndarray, apex: np.ndarray, patches: Patches) -> np.ndarray:
+    """What each patch's volume gains when every hole is closed by a fan from the middle of its rim."""
+    patch, starts, ends = patches.rim
+    nodes, numbers = np.unique(patch * len(points) + patches.rim[1:], return_inverse=True)
+    left, right = numbers.reshape(2, -1)
+    holes = components(len(nodes), left, right, np.zeros(len(left), bool))[0][left]
+    start, end = points[starts] - apex, points[ends] - apex
+    weights = np.sqrt(np.square(end - start).sum(axis=1)) + np.finfo(float).tiny
+    middles = np.stack([np.bincount(holes, weights * x) for x in (start + end).T / 2], axis=1)
+    middles = middles / np.bincount(holes, weights)[:, None]
+    return np.bincount(patch, (np.cross(end, start) * middles[holes]).sum(axis=1) / 6, patches.count)
+
+
+def _signs_by_rays(
+    points: np.ndarray,
+    corners: np.ndarray,
+    doubled: np.ndarray,
+    sizes: np.ndarray,
+    of_face: np.ndarray,
+    count: int,
+) -> np.ndarray:
+    """Open patches may close a body between them without sharing a point. Zero where rays do not agree."""
+    order = np.argsort(of_face, kind="stable")
+    patch, areas = of_face[order], np.bincount(of_face, sizes, count)
+    # Spread the rays evenly over each patch's area.
+    shares = sizes[order] / areas[patch] * _RAYS_PER_PATCH
+    sources = order[np.diff(np.floor(np.cumsum(shares) + 0.5), prepend=0) > 0]
+    votes = outward_votes(points, np.sort(corners, axis=0), sources, doubled[:, sources])
+    balance, cast = (
+        np.bincount(of_face[sources], votes, count),
+        np.bincount(of_face[sources], votes != 0, count),
+    )
+    return np.where(np.abs(balance) >= (2 * _MAJORITY - 1) * cast, balance, 0.0)
