@@ -31,7 +31,7 @@ def half_thickness(x: np.ndarray) -> np.ndarray:
 
 
 def chord_fraction(angle: np.ndarray) -> np.ndarray:
-    """Glauert's angle is 0 at the leading edge and pi at the trailing edge, and returns along the underside."""
+    """Glauert's angle is 0 at the leading edge and pi at the trailing edge, and returns underneath."""
     return (1 - np.cos(angle)) / 2
 
 

@@ -1,0 +1,112 @@
+"""The load on the thin wing, from Lan's quasi vortex lattice with the Prandtl-Glauert stretch.
+
+Cosine spacing along the chord captures the leading edge's singularity with a few vortices.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+
+from blendednet import sections
+from blendednet.loft import station_weights
+from blendednet.planform import Stations
+
+_CHORDWISE = 6
+_STRIPS_A_SEGMENT = (5, 5, 10)
+_VORTEX_ANGLES = (np.arange(_CHORDWISE) + 0.5) * np.pi / _CHORDWISE
+_CONTROL_ANGLES = (np.arange(_CHORDWISE) + 1.0) * np.pi / _CHORDWISE
+
+
+@dataclass(frozen=True)
+class Load:
+    """The bound vorticity of the right half, for a free stream of unit speed."""
+
+    half_span: float
+    strip_y: np.ndarray
+    strengths: np.ndarray
+    """The circulation of each horseshoe, as (strips, chordwise)."""
+    induced_drag: float
+    """The coefficient of the whole aircraft, on an area of 1, from the Trefftz plane."""
+
+    def circulation(self, y: np.ndarray) -> np.ndarray:
+        """The circulation of the section at each y."""
+        return self._strengths_at(y).sum(axis=1)
+
+    def density(self, y: np.ndarray, angles: np.ndarray) -> np.ndarray:
+        """Circulation per unit of Glauert's angle, as (len(y), len(angles)); zero at the trailing edge."""
+        nodes = chebvander(np.cos(np.append(_VORTEX_ANGLES, np.pi)), _CHORDWISE)
+        interpolation = chebvander(np.cos(angles), _CHORDWISE) @ np.linalg.inv(nodes)[:, :-1]
+        return self._strengths_at(y) @ interpolation.T * (_CHORDWISE / np.pi)
+
+    def _strengths_at(self, y: np.ndarray) -> np.ndarray:
+        # Dividing out an ellipse leaves something smooth to interpolate, and no load on the tip.
+        smooth = self.strengths / self._ellipse(self.strip_y)[:, None]
+        columns = [np.interp(np.abs(y), self.strip_y, column) for column in smooth.T]
+        return np.column_stack(columns) * self._ellipse(y)[:, None]
+
+    def _ellipse(self, y: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.maximum(1 - (y / self.half_span) ** 2, 0))
+
+
+def solve_load(outline: Stations, mach: float, alpha_deg: float) -> Load:
+    """Find the vorticity that makes the flow follow the camber surface."""
+    edges, centres = _strips(outline)
+    stretch = 1 / math.sqrt(1 - mach**2)
+    vortex_x = stretch * _lattice_x(outline, edges, _VORTEX_ANGLES)
+    control_x = stretch * _lattice_x(outline, centres, _CONTROL_ANGLES)
+
+    behind = control_x.reshape(-1, 1, 1) - vortex_x
+    y = np.repeat(centres, _CHORDWISE).reshape(-1, 1, 1)
+    # The left half does to a point what the right half does to that point's mirror image.
+    influence = _downwash(behind, y - edges[:, None]) + _downwash(behind, -y - edges[:, None])
+
+    alpha = math.radians(alpha_deg)
+    inflow = math.sin(alpha) - math.cos(alpha) * _camber_slope(outline, centres)
+    strengths = np.linalg.solve(influence.reshape(inflow.size, -1), inflow.ravel()).reshape(inflow.shape)
+    drag = _trefftz_drag(edges, centres, strengths.sum(axis=1))
+    return Load(float(outline.y[-1]), centres, strengths, drag)
+
+
+def _strips(outline: Stations) -> tuple[np.ndarray, np.ndarray]:
+    """Edges and control points. Sine spacing of both towards the tip makes the drag converge quickly."""
+    body, blend, wing = (2 * count for count in _STRIPS_A_SEGMENT)
+    _, second, third, tip = outline.y
+    both = np.concatenate(
+        [
+            np.linspace(0, second, body, endpoint=False),
+            np.linspace(second, third, blend, endpoint=False),
+            third + (tip - third) * np.sin(np.linspace(0, np.pi / 2, wing + 1)),
+        ]
+    )
+    return both[::2], both[1::2]
+
+
+def _lattice_x(outline: Stations, y: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    weights = station_weights(outline, y)
+    chordwise = np.outer(weights @ outline.chord, sections.chord_fraction(angles))
+    return (weights @ outline.leading_x)[:, None] + chordwise
+
+
+def _camber_slope(outline: Stations, y: np.ndarray) -> np.ndarray:
+    x, step = sections.chord_fraction(_CONTROL_ANGLES), 2.0**-7
+    slopes = (sections.camber(x + step) - sections.camber(x - step)) / (2 * step)
+    chords = station_weights(outline, y) * outline.chord
+    return chords @ slopes / chords.sum(axis=1, keepdims=True)
+
+
+def _downwash(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Biot-Savart for unit horseshoes in the plane. Axis 1 holds the offsets from successive corners."""
+    distance = np.sqrt(x * x + y * y)
+    trailing = (1 + x / distance) / y
+    (x1, y1, r1), (x2, y2, r2) = ([part[:, end] for part in (x, y, distance)] for end in np.s_[:-1, 1:])
+    # This form stays finite for a point in line with the bound vortex.
+    bound = (y1 * x2 - x1 * y2) * (r1 + r2) / (r1 * r2 * (r1 * r2 + x1 * x2 + y1 * y2))
+    return (bound + trailing[:, :-1] - trailing[:, 1:]) / (4 * np.pi)
+
+
+def _trefftz_drag(edges: np.ndarray, centres: np.ndarray, circulation: np.ndarray) -> float:
+    legs = 1 / (centres[:, None] - edges) - 1 / (centres[:, None] + edges)
+    far_downwash = -np.diff(legs, axis=1) @ circulation / (2 * np.pi)
+    return float(2 * np.sum(circulation * far_downwash * np.diff(edges)))
