@@ -39,8 +39,8 @@ def find_fields(
         vector = np.stack([values.pop(name) for name in _COMPONENTS], axis=1)
         if "cf" in values and not np.array_equal(values["cf"], vector):
             raise BadCase(
-                f"cf is ambiguous: {found['cf'][0].name!r} differs from {found['cf_x'][0].name!r} and its fellow "
-                "components; choose with --array cf=NAME or --array cf_x=NAME"
+                f"cf is ambiguous: {found['cf'][0].name!r} differs from {found['cf_x'][0].name!r} and the "
+                "other components; choose with --array cf=NAME or --array cf_x=NAME"
             )
         values["cf"] = vector
     if not values:
@@ -69,7 +69,7 @@ def _candidates(arrays: list[Array], field: str, chosen_name: str | None) -> lis
 
 
 def _drop_overruled_friction(found: dict[str, list[Array]], array_names: Mapping[str, str]) -> None:
-    """Between a vector and components, the user's choice wins, then the complete one, then the one on points."""
+    """Of a vector and components, the chosen one wins, then the complete one, then the one on points."""
     if not found["cf"]:
         return
     if any(name in array_names for name in _COMPONENTS):

@@ -7,6 +7,7 @@ MAX_POINTS = 20_000_000
 MAX_CELLS = 40_000_000
 MAX_CORNERS = 160_000_000
 MAX_CONCAVE_CORNERS = 4096
+MAX_XML_ELEMENTS = 1_000_000
 
 
 def check_limit(count: int, limit: int, what: str) -> int:

@@ -17,7 +17,7 @@ _BATCH = 1 << 17
 def outward_votes(
     points: np.ndarray, corners: np.ndarray, sources: np.ndarray, normals: np.ndarray
 ) -> np.ndarray:
-    """For each of the faces `sources`: 1 if its normal points outward, -1 if inward, 0 if there is no telling.
+    """For each of the faces `sources`: 1 if its normal points outward, -1 if inward, 0 if unclear.
 
     A line crosses a closed body an even number of times, so beyond a face's outer side it has an even number
     of crossings left. An odd total means that it left through a hole.

@@ -6,7 +6,7 @@ import numpy as np
 
 
 def is_one_closed_body(corners: np.ndarray, point_count: int) -> bool:
-    """Whether the (3, M) `corners` form one consistently wound sphere, however deformed, on all the points."""
+    """Whether the (3, M) `corners` form one consistently wound topological sphere on all the points."""
     euler_characteristic_is_two = corners.shape[1] == 2 * point_count - 4
     return (
         euler_characteristic_is_two
