@@ -37,7 +37,7 @@ class Dataverse:
     def select(self, listed: tuple[RemoteFile, ...]) -> tuple[RemoteFile, ...]:
         if selected := tuple(file for file in listed if self._wants(file.name)):
             return selected
-        names = sorted(file.name for file in listed)
+        names = sorted(repr(file.name) for file in listed)
         shown = ", ".join(names[:NAMES_SHOWN]) or "no files"
         more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
         raise HostError(

@@ -29,7 +29,7 @@ def download(remote: Remote, folder: Path, about: About, server: str | None = No
     try:
         receipt = _receipt_of(remote, folder)
         # Takes no lock and writes nothing, so that a finished folder may be read-only.
-        if receipt and receipt.complete and not receipt.lacking(remote.select(receipt.listed), folder):
+        if receipt and _is_finished(receipt, remote, folder):
             return receipt
         return _fill(remote, folder, about, server or os.environ.get(SERVER_VARIABLE) or None)
     except HostError as error:
@@ -53,7 +53,14 @@ def _fill(remote: Remote, folder: Path, about: About, mirror: str | None) -> Rec
     if mirror and not folder.exists():
         usable_server(mirror)  # A folder that exists may have all the files, and so need no server.
     with _locked(folder):
-        return Filling(remote, folder, about, Host(mirror), _receipt_of(remote, folder)).run()
+        receipt = _receipt_of(remote, folder)
+        if receipt and _is_finished(receipt, remote, folder):
+            return receipt  # The process that held the lock did the work, and may be reading the receipt.
+        return Filling(remote, folder, about, Host(mirror), receipt).run()
+
+
+def _is_finished(receipt: Receipt, remote: Remote, folder: Path) -> bool:
+    return receipt.complete and not receipt.lacking(remote.select(receipt.listed), folder)
 
 
 def _receipt_of(remote: Remote, folder: Path) -> Receipt | None:

@@ -112,7 +112,8 @@ class Filling:
         bound = "at least " if any(file.size is None for file in wanted) else ""
         rest = f" ({_in_units(left)} to go)" if left < total else ""
         say(
-            f"Downloading {self.about.name}, version {self.receipt.version}, from {hosts} into {self.folder}\n"
+            f"Downloading {self.about.name} from {hosts} into {self.folder}\n"
+            f"Version: {self.receipt.version}\n"
             f"Size: {bound}{_in_units(total)} in {len(wanted)} file{'s' * (len(wanted) != 1)}{rest}\n"
             f"Licence: {self.receipt.licence}\n"
             f"Please cite: {self.about.citation}"
@@ -133,7 +134,7 @@ class Filling:
         sizes = [file.size for file in missing if file.size is not None]
         total = sum(sizes) if len(sizes) == len(missing) else None
         held = sum(size_of(self._partial(file)) for file in missing)
-        with progress_bar("Downloading", total, initial=held, unit="B", unit_scale=True) as bar:
+        with progress_bar("Downloading", total, initial=held, unit="B", unit_scale=True, delay=0) as bar:
             counting = threading.Lock()
 
             def advance(count: int) -> None:

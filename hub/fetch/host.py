@@ -21,7 +21,8 @@ from hub.fetch.remote import HostError
 FIRST_CONNECT_SECONDS = 5.0
 CONNECT_SECONDS = 30.0
 READ_SECONDS = 60.0
-TRIES_FOR_A_LINK = 4
+TRIES_IN_DOUBT = 4
+"""For a failure that may as well be lasting as passing."""
 MOST_JSON_BYTES = 64 << 20
 MOST_ERROR_BYTES = 64 << 10
 EXCERPT_LENGTH = 300
@@ -65,6 +66,8 @@ class Host:
             try:
                 return json.loads(body)
             except (ValueError, RecursionError):
+                if "json" in response.headers.get("Content-Type", "") and body.startswith(b"{"):
+                    raise Setback("the answer broke off", most_tries=TRIES_IN_DOUBT) from None
                 raise not_data(response, subject, body) from None
 
         return self.patience.persist(attempt, subject)
@@ -91,7 +94,9 @@ def usable_server(server: str) -> httpx.URL:
     with suppress(httpx.InvalidURL, UnicodeError):
         url = httpx.URL(server)
         is_plain = not re.search(r"[\s?#]", server) and 0 < (url.port or 1) < 1 << 16
-        if url.scheme in ("http", "https") and url.host.encode("idna") and is_plain:
+        # httpx escapes what cannot be in a host name, and would then look that up.
+        is_named = all(re.fullmatch(rb"[\w:-]{1,63}", part) for part in url.raw_host.rstrip(b".").split(b"."))
+        if url.scheme in ("http", "https") and is_named and is_plain:
             return url
     raise DataError(
         f"Cannot download from {server!r}: a server is written as https://HOST[:PORT][/PATH], or with "
@@ -127,7 +132,7 @@ def _reject(response: httpx.Response, subject: str) -> NoReturn:
         raise Setback(answer, retry_after=_retry_after(response.headers.get("Retry-After", "")))
     if response.history and status >= 400 and _api_message(body) is None:
         # The storage behind the API refused, as it does when a signed link has expired.
-        raise Setback(answer, most_tries=TRIES_FOR_A_LINK)
+        raise Setback(answer, most_tries=TRIES_IN_DOUBT)
     hint = " That is how a bot challenge looks, and only a browser can pass one." if status == 202 else ""
     raise HostError(f"Cannot get {subject}: {answer}.{hint}")
 

@@ -136,6 +136,13 @@ class Stall:
         return self.released.wait(60)
 
 
+def skip_waits(monkeypatch: Any) -> list[float]:
+    """Makes back-offs in this process instant, and returns the list that their seconds are added to."""
+    waits: list[float] = []
+    monkeypatch.setattr("hub.fetch.patience.pause", lambda stop, seconds: waits.append(seconds))
+    return waits
+
+
 class LoopbackHost:
     """Serves at `url` inside a `with` block, and logs `requests`."""
 
