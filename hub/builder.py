@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from hub.errors import UsageError
+
 if TYPE_CHECKING:
     import click
     import numpy as np
@@ -34,6 +36,10 @@ class About:
     configs: tuple[str, ...]
     """The views that a complete build has; the first is the default."""
     synthetic: bool = False
+
+    def check_config(self, config: str | None) -> None:
+        if config not in (None, *self.configs):
+            raise UsageError(f"{self.name} has no config {config!r}. Choose from: {', '.join(self.configs)}")
 
 
 @dataclass(frozen=True)
@@ -78,7 +84,7 @@ class View:
     scalars: pa.Table
     """Has the text columns `case_id` and `geometry_id`. A missing value is null."""
     derived: tuple[str, ...] = ()
-    """Columns computed from others. Their last digits may depend on the machine, so no fingerprint has them."""
+    """Computed columns. Their last digits may depend on the machine, so no fingerprint has them."""
     arrays: tuple[str, ...] = ()
     items: Sequence[str] = ()
     """For each row, the item that holds its arrays."""
@@ -116,7 +122,7 @@ class Job(ABC):
     """For each array, the rows compressed together. Every item starts a new chunk."""
 
     items_key: Any
-    """JSON that changes whenever the items or their conversion may. Finished shards are reused while it holds."""
+    """JSON that changes whenever the items or their conversion may. Shards are reused while it holds."""
 
     assembly_key: Any = None
     """JSON that changes whenever anything else that `assemble` depends on does."""
@@ -131,7 +137,7 @@ class Job(ABC):
 
     @abstractmethod
     def assemble(self, facts: Mapping[str, dict[str, Any]], failures: Mapping[str, str]) -> Assembly:
-        """Join the converted items (name -> facts) and the rejected ones (name -> reason) with the scalars."""
+        """Join the scalars with the converted items (name -> facts) and rejected ones (name -> reason)."""
 
 
 class Builder(ABC):
@@ -139,6 +145,9 @@ class Builder(ABC):
 
     options: ClassVar[Sequence[click.Option]] = ()
     """Extra options of `convert NAME`. `job` gets those that the user gave, as keywords."""
+
+    variant_options: ClassVar[tuple[str, ...]] = ()
+    """Options whose result is not what the dataset's name stands for, and so may not go in the cache."""
 
     needs_source: ClassVar[bool] = True
 

@@ -4,6 +4,9 @@ import hashlib
 import os
 from pathlib import Path
 
+BUILD_LOCK = ".build.lock"
+"""Stays in a built folder, and marks it as one that a build may write to."""
+
 
 def write_atomically(path: Path, content: bytes) -> None:
     """After a kill or a power cut, `path` holds either its old content or all of the new."""

@@ -1,0 +1,56 @@
+"""The `blendednet` command. Subcommands come by entry point, and import their work only when they run."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.metadata import entry_points
+from typing import Any
+
+import click
+
+from hub.errors import DataError, UsageError
+from hub.progress import printable
+
+GROUP = "hub.commands"
+CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Turn what a user can act on into a message and an exit status."""
+    try:
+        yield
+    except UsageError as error:
+        raise click.UsageError(printable(str(error))) from error
+    except BrokenPipeError:
+        raise  # click ends quietly
+    except (DataError, OSError) as error:
+        raise click.ClickException(printable(str(error))) from error
+    except MemoryError as error:
+        raise click.ClickException("Out of memory") from error
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(entry_points(group=GROUP).names)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return next((entry.load() for entry in entry_points(group=GROUP, name=cmd_name)), None)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with plain_errors():
+            return super().invoke(ctx)
+
+
+@click.group(cls=Commands, context_settings=CONTEXT)
+@click.version_option(package_name="blendednet")
+def main() -> None:
+    """Get, convert, inspect and score aerodynamic design data.
+
+    Exit status: 0 done, 1 failed, 2 wrong call, 3 built and usable but some cases were rejected.
+    """
+
+
+def view_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    config = click.option("--config", help="The view, such as fields, scalars, optima or trajectories.")
+    partition = click.option("--partition", default="default", help="How cases are divided into splits.")
+    return config(partition(command))

@@ -1,0 +1,1 @@
+"""Built datasets as `datasets` objects."""

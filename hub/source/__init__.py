@@ -1,0 +1,9 @@
+"""Read the files of a folder, a zip, a tar or its numbered parts in one pass, extracting nothing.
+
+A member's name is only ever a label. Nothing here or downstream opens or creates a path from it.
+"""
+
+from hub.source.member import Member
+from hub.source.source import Source, open_source
+
+__all__ = ["Member", "Source", "open_source"]

@@ -1,0 +1,82 @@
+"""Decide which containers a path stands for, and read them as one source."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from hub.builder import SourceFile
+from hub.errors import DataError
+from hub.source.member import Container, Member
+from hub.source.parts import PART, in_order
+from hub.source.tar import Tar
+from hub.source.tree import Tree, walk
+from hub.source.zip import Zip
+
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz")
+
+
+class Source:
+    def __init__(self, containers: dict[str, Container]) -> None:
+        """`containers` maps a prefix for member names to each container."""
+        self._containers = containers
+        self._size = 0
+        stamps = hashlib.sha256()
+        for container in containers.values():
+            for path in container.paths:
+                status = path.stat()
+                self._size += status.st_size
+                # The change time also catches a file replaced by a copy that kept its dates.
+                stamp = (path.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+                stamps.update(ascii(stamp).encode())
+        self.key = stamps.hexdigest()
+
+    def members(self, select: Callable[[str], bool]) -> Iterator[Member]:
+        for prefix, container in self._containers.items():
+            for member in container.members(lambda name, prefix=prefix: select(prefix + name)):  # type: ignore[misc]
+                yield replace(member, name=prefix + member.name)
+
+    def fraction_read(self) -> float:
+        return sum(container.bytes_read for container in self._containers.values()) / max(1, self._size)
+
+    def files(self) -> list[SourceFile]:
+        """The files behind the selected members, with their checksums. Call it after a complete pass."""
+        return [file for container in self._containers.values() for file in container.files()]
+
+
+def open_source(path: Path, suffixes: tuple[str, ...] = ("",), unpacked: tuple[str, ...] = ()) -> Source:
+    """A folder gives its loose files that end in one of `suffixes`, and the members of its own archives.
+
+    If a loose file ends in one of `unpacked`, the archives were already unpacked, and are passed over.
+    """
+    if path.is_dir():
+        loose = walk(path)
+        archives = _archives([file for file in loose.values() if file.parent == path])
+        in_archives = {file for files in archives.values() for file in files.values()}
+        loose = {n: f for n, f in loose.items() if n.lower().endswith(suffixes) and f not in in_archives}
+        if any(name.lower().endswith(unpacked) for name in loose):
+            archives = {}
+    elif not path.exists():
+        raise DataError(f"The source {path} does not exist")
+    elif part := PART.fullmatch(path.name):
+        siblings = [file for file in path.parent.iterdir() if PART.fullmatch(file.name)]
+        loose, archives = {}, {part["whole"]: _archives(siblings)[part["whole"]]}
+    else:
+        archives = _archives([path])
+        loose = {} if archives else {path.name: path}
+
+    containers: dict[str, Container] = {"": Tree(loose)} if loose else {}
+    for name, files in archives.items():
+        prefix = f"{name}/" if len(archives) > 1 or loose else ""
+        containers[prefix] = Zip(files[0]) if name.lower().endswith(".zip") else Tar(in_order(files))
+    return Source(containers)
+
+
+def _archives(files: list[Path]) -> dict[str, dict[int, Path]]:
+    """Archive name -> its numbered parts. A joined archive stands in for the parts beside it."""
+    parts: dict[str, dict[int, Path]] = defaultdict(dict)
+    for file in files:
+        if match := PART.fullmatch(file.name):
+            parts[match["whole"]][int(match["number"])] = file
+    return parts | {file.name: {0: file} for file in files if file.name.lower().endswith(ARCHIVE_SUFFIXES)}

@@ -1,0 +1,1 @@
+"""The on-disk format, which docs/format.md specifies."""

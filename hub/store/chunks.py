@@ -1,0 +1,119 @@
+"""The Zarr v3 layout of one array, and the coding of its chunks.
+
+Chunks are coded here rather than through zarr-python so that workers can compress a case without
+touching the shard, and so that reading needs no event loop, which does not survive a fork.
+"""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import google_crc32c
+import numpy as np
+from numcodecs import blosc
+
+METADATA_FILE = "zarr.json"
+GROUP_METADATA = json.dumps({"zarr_format": 3, "node_type": "group", "attributes": {}}).encode()
+CRC_BYTES = 4
+INDEX_DTYPE = np.dtype("<u8")
+
+
+@dataclass(frozen=True)
+class Layout:
+    dtype: str
+    width: int | None
+    """The number of columns, or None for a one-dimensional array."""
+    chunk_rows: int
+
+    @property
+    def row_shape(self) -> tuple[int, ...]:
+        return () if self.width is None else (self.width,)
+
+    @property
+    def data_file(self) -> str:
+        return "c.0" if self.width is None else "c.0.0"
+
+    @property
+    def compressor(self) -> str:
+        # On floats zstd saves 3% and takes twice as long; on point indices it saves half.
+        return "lz4" if np.dtype(self.dtype).kind == "f" else "zstd"
+
+    def metadata(self, chunks: int) -> bytes:
+        """`zarr.json` for an array that is a single Zarr shard of `chunks` inner chunks."""
+        shape = [chunks * self.chunk_rows, *self.row_shape]
+        little_endian = _named("bytes", endian="little")
+        by_column = [] if self.width is None else [_named("transpose", order=[1, 0])]
+        compress = _named(
+            "blosc",
+            cname=self.compressor,
+            clevel=1,
+            shuffle="shuffle",
+            typesize=np.dtype(self.dtype).itemsize,
+            blocksize=0,
+        )
+        sharding = _named(
+            "sharding_indexed",
+            chunk_shape=[self.chunk_rows, *self.row_shape],
+            codecs=[*by_column, little_endian, compress, {"name": "crc32c"}],
+            index_codecs=[little_endian, {"name": "crc32c"}],
+            index_location="end",
+        )
+        document = {
+            "zarr_format": 3,
+            "node_type": "array",
+            "shape": shape,
+            "data_type": self.dtype,
+            "chunk_grid": _named("regular", chunk_shape=shape),
+            "chunk_key_encoding": _named("default", separator="."),
+            "fill_value": 0,
+            "codecs": [sharding],
+            "attributes": {},
+        }
+        return json.dumps(document).encode()
+
+    @classmethod
+    def from_metadata(cls, content: bytes) -> tuple["Layout", int]:
+        """The layout and the number of chunks. Raises ValueError unless `metadata` wrote `content`."""
+        try:
+            document = json.loads(content)
+            chunk_rows, *row_shape = document["codecs"][0]["configuration"]["chunk_shape"]
+            layout = cls(document["data_type"], row_shape[0] if row_shape else None, chunk_rows)
+            chunks = document["shape"][0] // chunk_rows
+            if layout.metadata(chunks) == content:
+                return layout, chunks
+        except (LookupError, TypeError, ValueError, ZeroDivisionError):
+            pass
+        raise ValueError(f"its {METADATA_FILE} was altered")
+
+
+def _named(name: str, **configuration: Any) -> dict[str, Any]:
+    return {"name": name, "configuration": configuration}
+
+
+def with_crc(content: bytes) -> bytes:
+    return content + google_crc32c.value(content).to_bytes(CRC_BYTES, "little")
+
+
+def check_crc(content: bytes, crc: bytes) -> None:
+    if google_crc32c.value(content).to_bytes(CRC_BYTES, "little") != crc:
+        raise ValueError("a checksum does not match")
+
+
+def encode_chunks(columns: np.ndarray, layout: Layout) -> list[bytes]:
+    """Compress (columns, rows) values. The last chunk is filled up with zeros."""
+    chunk = np.empty((len(columns), layout.chunk_rows), np.dtype(layout.dtype).newbyteorder("<"))
+    encoded = []
+    for start in range(0, columns.shape[1], layout.chunk_rows):
+        part = columns[:, start : start + layout.chunk_rows]
+        chunk[:, : part.shape[1]] = part
+        chunk[:, part.shape[1] :] = 0
+        # One block a chunk: Blosc then starts no threads, and compresses better.
+        compressed = blosc.compress(chunk, layout.compressor.encode(), 1, blosc.SHUFFLE, chunk.nbytes)
+        encoded.append(with_crc(compressed))
+    return encoded
+
+
+def decode_chunk(compressed: bytes, layout: Layout) -> np.ndarray:
+    """The chunk's values as (columns, rows)."""
+    dtype = np.dtype(layout.dtype).newbyteorder("<")
+    return np.frombuffer(blosc.decompress(compressed), dtype).reshape(layout.width or 1, layout.chunk_rows)

@@ -1,0 +1,1 @@
+"""Run conversions in processes of their own, here or on a Dask cluster."""
