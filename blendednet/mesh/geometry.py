@@ -3,33 +3,37 @@
 Only +, -, *, / and square roots are used, in a fixed order, so every machine gets the same bits.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
-_FACES_IN_CACHE = 8192
+# The columns of a face table. Everything that points need from faces is summed in one pass over it.
+DOUBLED = slice(0, 3)  # the normal, twice as long as the face's area
+UNIT = slice(3, 6)  # the unit normal, or zero for a face without area
+SIZE = 6  # twice the area
+ONE = 7  # sums to the number of faces at a point
+_ROWS_IN_CACHE = 8192
 
 
-def doubled_areas(points: np.ndarray, corners: np.ndarray) -> np.ndarray:
-    """(3, M) vectors along the normals of the (3, M) `corners`, each twice as long as its face's area."""
-    xyz = np.ascontiguousarray(points.T, np.float64)
-    doubled = np.empty(corners.shape)
-    for start in range(0, corners.shape[1], _FACES_IN_CACHE):
-        block = slice(start, start + _FACES_IN_CACHE)
-        a, b, c = (xyz.take(corner, axis=1) for corner in corners[:, block])
-        # Both edges leave the middle corner, so that reversing a face negates the result exactly.
-        c -= b
-        a -= b
-        for axis, (i, j) in enumerate([(1, 2), (2, 0), (0, 1)]):
-            np.subtract(c[i] * a[j], c[j] * a[i], out=doubled[axis, block])
-    return doubled
+def face_table(points: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """(M, 8) for the (3, M) `corners`."""
+    table, scratch = np.empty((corners.shape[1], 8)), np.ones((8, _ROWS_IN_CACHE))
+    for rows, columns in _cross_products(points, corners, table, scratch):
+        columns[SIZE] = _lengths(columns[DOUBLED])
+        np.divide(columns[DOUBLED], np.maximum(columns[SIZE], np.finfo(float).tiny), out=columns[UNIT])
+        rows[:] = columns.T
+    return table
 
 
-def lengths(vectors: np.ndarray) -> np.ndarray:
-    """Of (3, M) vectors."""
-    x, y, z = vectors
-    squared = x * x
-    squared += y * y
-    squared += z * z
-    return np.sqrt(squared, out=squared)
+def vector_areas(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """`Surface.vector_areas`, bit for bit, from a surface's stored points and faces."""
+    table, scratch = np.empty((len(faces), 3)), np.empty((3, _ROWS_IN_CACHE))
+    for rows, columns in _cross_products(points, np.ascontiguousarray(faces.T, np.intp), table, scratch):
+        for axis in range(3):
+            rows[:, axis] = columns[axis]
+    sums = sum_at_points(faces, table, len(points))
+    sums /= 6
+    return sums
 
 
 def sum_at_points(faces: np.ndarray, values: np.ndarray, point_count: int) -> np.ndarray:
@@ -41,27 +45,49 @@ def sum_at_points(faces: np.ndarray, values: np.ndarray, point_count: int) -> np
 
 
 def point_geometry(
-    points: np.ndarray, faces: np.ndarray, doubled: np.ndarray, doubled_sizes: np.ndarray
+    points: np.ndarray, faces: np.ndarray, table: np.ndarray, sums: np.ndarray, sign: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Unit normals (float32), areas and vector areas (float64) at the points."""
-    per_face = np.empty((len(faces), 7))
-    for start in range(0, len(faces), _FACES_IN_CACHE):
-        block = slice(start, start + _FACES_IN_CACHE)
-        for axis in range(3):
-            per_face[block, axis] = doubled[axis, block]
-            np.divide(doubled[axis, block], doubled_sizes[block], out=per_face[block, 3 + axis])
-        per_face[block, 6] = doubled_sizes[block]
-    sums = sum_at_points(faces, per_face, len(points)).T
-    areas, directions = sums[6] / 6, sums[3:6]
-    sizes = lengths(directions)
+    """Unit normals (float32), areas and vector areas from the (8, N) sums of a face table, turned by `sign`."""
+    areas, directions = sums[SIZE] / 6, sums[UNIT]
+    sizes = _lengths(directions)
     if (undefined := sizes < 1e-9).any():
-        _borrow_directions(directions, undefined, areas > 0, points, faces, per_face[:, 3:6])
-        sizes = lengths(directions)
-    normals, vector_areas = np.empty((len(points), 3), np.float32), np.empty((len(points), 3))
+        directions = _borrow_directions(directions, undefined, areas > 0, points, faces, table)
+        sizes = _lengths(directions)
+    sizes *= sign
+    normals, vectors = np.empty((len(points), 3), np.float32), np.empty((len(points), 3))
     for axis in range(3):
-        np.divide(directions[axis], sizes, out=normals[:, axis])
-        np.divide(sums[axis], 6, out=vector_areas[:, axis])
-    return normals, areas, vector_areas
+        normals[:, axis] = directions[axis] / sizes
+        np.divide(sums[axis], 6 * sign, out=vectors[:, axis])
+    # Adding zero turns -0.0 into 0.0, so that a reversed file gives the same bits.
+    normals += 0.0
+    vectors += 0.0
+    return normals, areas, vectors
+
+
+def _cross_products(
+    points: np.ndarray, corners: np.ndarray, table: np.ndarray, scratch: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each block of the table's rows, with scratch columns of which `DOUBLED` is filled in."""
+    xyz = np.ascontiguousarray(points.T, np.float64)
+    for start in range(0, len(table), _ROWS_IN_CACHE):
+        block = slice(start, start + _ROWS_IN_CACHE)
+        a, b, c = (xyz.take(corner, axis=1) for corner in corners[:, block])
+        # Both edges leave the middle corner, so that reversing a face negates the result exactly.
+        c -= b
+        a -= b
+        columns = scratch[:, : a.shape[1]]
+        for axis, (i, j) in enumerate([(1, 2), (2, 0), (0, 1)]):
+            np.multiply(c[i], a[j], out=columns[axis])
+            columns[axis] -= np.multiply(c[j], a[i], out=b[0])
+        yield table[block], columns
+
+
+def _lengths(vectors: np.ndarray) -> np.ndarray:
+    x, y, z = vectors
+    squared = x * x
+    squared += y * y
+    squared += z * z
+    return np.sqrt(squared, out=squared)
 
 
 def _borrow_directions(
@@ -70,16 +96,18 @@ def _borrow_directions(
     used: np.ndarray,
     points: np.ndarray,
     faces: np.ndarray,
-    face_normals: np.ndarray,
-) -> None:
+    table: np.ndarray,
+) -> np.ndarray:
     """Where normals cancel, as on a knife edge, take the first face's; off the surface, a nearest point's."""
+    directions = directions.copy()
     if (cancelled := undefined & used).any():
-        face, corner = np.nonzero(cancelled[faces])
+        face, corner = np.nonzero(cancelled[faces] & (table[:, SIZE, None] > 0))
         point, first = np.unique(faces[face, corner], return_index=True)
-        directions[:, point] = face_normals[face[first]].T
+        directions[:, point] = table[face[first], UNIT].T
     if not used.all():
         from scipy.spatial import KDTree
 
         # An exact search visits the whole surface for a point that is equally far from all of it.
         _, nearest = KDTree(points[used], balanced_tree=False).query(points[~used], eps=0.1)
         directions[:, ~used] = directions[:, np.flatnonzero(used)[nearest]]
+    return directions

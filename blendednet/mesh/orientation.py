@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from blendednet.mesh.geometry import DOUBLED, ONE, SIZE
 from blendednet.mesh.patches import Patches, find_patches
 from blendednet.mesh.rays import outward_votes
 from blendednet.mesh.topology import components, is_one_closed_body
@@ -11,24 +12,25 @@ _MAJORITY = 0.8
 
 
 def inward_faces(
-    points: np.ndarray, corners: np.ndarray, doubled: np.ndarray, sizes: np.ndarray, up: int
+    points: np.ndarray, corners: np.ndarray, table: np.ndarray, sums: np.ndarray, up: int
 ) -> np.ndarray:
-    """A flag for each of the (3, M) `corners`, whose doubled vector areas and their lengths are given."""
-    if is_one_closed_body(corners, len(points)):
-        volume = _cone_volumes(points, points[0], corners[1], doubled).sum()
-        area = sizes.sum() / 2
+    """A flag for each of the (3, M) `corners`, given their face table and its (8, N) sums at the points."""
+    if is_one_closed_body(corners, sums[ONE]):
+        volume = sum((points[:, axis] * sums[axis]).sum() for axis in range(3)) / 18
+        area = sums[SIZE].sum() / 6
         if abs(volume) > area * _flatness(points, area):
-            return np.full(len(sizes), volume < 0)
+            return np.full(len(table), volume < 0)
 
     a, b, c = corners
     proper = (a != b) & (b != c) & (a != c)
-    if not proper.all():
-        inward = np.zeros(len(sizes), bool)
-        inward[proper] = inward_faces(points, corners[:, proper], doubled[:, proper], sizes[proper], up)
-        return inward
+    chosen = slice(None) if proper.all() else proper
+    corners, table = np.ascontiguousarray(corners[:, chosen]), table[chosen]
     patches = find_patches(points, corners)
-    aligned = doubled * np.where(patches.against, -1.0, 1.0)
-    return patches.against ^ _inward_patches(points, corners, aligned, sizes, patches, up)[patches.of_face]
+    aligned = np.multiply(table.T[DOUBLED], 1.0 - 2.0 * patches.against, order="C")
+    inward_patches = _inward_patches(points, corners, aligned, table[:, SIZE].copy(), patches, up)
+    inward = np.zeros(len(proper), bool)
+    inward[chosen] = patches.against ^ inward_patches[patches.of_face]
+    return inward
 
 
 def _inward_patches(
@@ -42,7 +44,7 @@ def _inward_patches(
     anchors = corners.min(axis=0)  # the same corner however the face is wound
     areas = per_patch(sizes) / 2
     centre = np.array([(column.take(anchors) * sizes).sum() for column in points.T]) / sizes.sum()
-    noise = areas * _flatness(points[anchors[sizes > 0]], areas)
+    noise = areas * _flatness(points.take(anchors[sizes > 0], axis=0), areas)
     away_from_centre = per_patch(_cone_volumes(points, centre, anchors, doubled))
     enclosed = away_from_centre + _lid_volumes(points, centre, patches)
 

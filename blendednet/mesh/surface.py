@@ -9,7 +9,15 @@ from blendednet.mesh import legacy_vtk
 from blendednet.mesh.axes import up_axis
 from blendednet.mesh.cells import checked_indices, triangulate
 from blendednet.mesh.fields import check_array_names, find_fields
-from blendednet.mesh.geometry import doubled_areas, lengths, point_geometry, sum_at_points
+from blendednet.mesh.geometry import (
+    DOUBLED,
+    SIZE,
+    UNIT,
+    face_table,
+    point_geometry,
+    sum_at_points,
+    vector_areas,
+)
 from blendednet.mesh.limits import MAX_CELLS, MAX_FILE_BYTES, MAX_POINTS, check_limit
 from blendednet.mesh.orientation import inward_faces
 from blendednet.mesh.raw import Array, RawMesh, finite_float32
@@ -89,12 +97,6 @@ def make_surface(
     return surface
 
 
-def vector_areas(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """`Surface.vector_areas`, bit for bit, from a surface's stored points and faces."""
-    doubled = doubled_areas(points, np.ascontiguousarray(faces.T, np.intp))
-    return sum_at_points(faces, np.stack(list(doubled), axis=1), len(points)) / 6
-
-
 def _parse(content: bytes) -> RawMesh:
     check_limit(len(content), MAX_FILE_BYTES, "bytes")
     content = bytes(content)
@@ -114,26 +116,23 @@ def _parse(content: bytes) -> RawMesh:
 def _build(points: np.ndarray, faces: np.ndarray, up: int) -> tuple[Surface, np.ndarray | slice, np.ndarray]:
     """A surface without fields, which of `faces` it kept, and weights in proportion to their areas."""
     corners = np.ascontiguousarray(faces.T, np.intp)
-    doubled = doubled_areas(points, corners)
-    sizes = lengths(doubled)
-    if not sizes.any():
+    table = face_table(points, corners)
+    sums = sum_at_points(faces, table, len(points)).T.copy()
+    if not sums[SIZE].any():
         raise BadCase("it has no faces with any area")
     # Faces without area are dropped only afterwards, because they may be what joins their neighbours.
-    inward = inward_faces(points, corners, doubled, sizes, up)
+    inward = inward_faces(points, corners, table, sums, up)
+    sign = 1.0
     if inward.all():
-        faces[:, 0], faces[:, 2] = corners[2], corners[0]
-        np.negative(doubled, out=doubled)
+        faces[:, 0], faces[:, 2], sign = corners[2], corners[0], -1.0
     elif inward.any():
         faces[:, 0], faces[:, 2] = np.where(inward, corners[::-2], corners[::2])
-        doubled *= np.where(inward, -1.0, 1.0)
-    kept = slice(None) if sizes.all() else np.flatnonzero(sizes)
-    faces, doubled, sizes = faces[kept], doubled[:, kept], sizes[kept]
-    normals, areas, vectors = point_geometry(points, faces, doubled, sizes)
-    return (
-        Surface(points, faces, normals, finite_float32(areas, "the list of areas"), vectors, {}),
-        kept,
-        sizes,
-    )
+        table[:, DOUBLED.start : UNIT.stop] *= np.where(inward, -1.0, 1.0)[:, None]
+        sums = sum_at_points(faces, table, len(points)).T.copy()
+    normals, areas, vectors = point_geometry(points, faces, table, sums, sign)
+    areas, sizes = finite_float32(areas, "the list of areas"), table[:, SIZE]
+    kept = slice(None) if sizes.min() > 0 else np.flatnonzero(sizes)
+    return Surface(points, faces[kept], normals, areas, vectors, {}), kept, sizes[kept]
 
 
 def _rows(array: Array, count: int) -> np.ndarray:
