@@ -45,7 +45,7 @@ def surface_fields(case: Mapping[str, float], surface: Loft) -> dict[str, np.nda
         return coefficients(loads, alpha_deg)[1]
 
     # Integrated pressure drag is a small difference of large forces, which neither this theory nor a coarse
-    # mesh gets right. So the suction on sloping faces is scaled until it gives the drag that theory does know.
+    # mesh gets right. So the suction on sloping faces is scaled until it gives the induced and form drag.
     form_drag = np.sum(_both_halves(friction * (2 * thickness + 60 * thickness**4)) * mesh.areas)
     adjustment = flow.forwardness * (_pressure(np.zeros(1), mach) - cp)
     cp += adjustment * (load.induced_drag + form_drag - drag_of(cp)) / drag_of(adjustment)

@@ -14,7 +14,8 @@ from blendednet.loft import station_weights
 from blendednet.planform import Stations
 
 _CHORDWISE = 6
-_STRIPS_A_SEGMENT = (5, 5, 10)
+# From 100 unknowns OpenBLAS solves on threads, which is many times slower when workers fill the cores.
+_STRIPS_A_SEGMENT = (4, 4, 8)
 _VORTEX_ANGLES = (np.arange(_CHORDWISE) + 0.5) * np.pi / _CHORDWISE
 _CONTROL_ANGLES = (np.arange(_CHORDWISE) + 1.0) * np.pi / _CHORDWISE
 
