@@ -1,27 +1,38 @@
 """A table with a header and a row a line."""
 
-from blendednet.tables.columns import KEYS, is_quantity, meaning_of
+from blendednet.tables.columns import KEYS, is_quantity, meaning_of, snake_case
 from blendednet.tables.header import Layout
 from blendednet.tables.numbers import is_missing, looks_numeric
 from blendednet.tables.records import filled_width, split_records
 from blendednet.tables.table import Grid, Record, check_size
 from hub.errors import DataError
 
+_SUMMARIES = {"total", "totals", "sum", "mean", "average", "min", "max"}
+
 
 def read_delimited(lines: list[str], layout: Layout, name: str) -> Grid:
     full_width = len(layout.header.cells)
     headings = layout.header.cells[: filled_width(layout.header.cells)]
+    check_size(name, 1, len(headings))
+    key_position = next(index for index, column in enumerate(_column_names(headings)) if column in KEYS)
     records: list[Record] = []
     for record in split_records(lines, layout.body_start, layout.separator, len(lines)):
         if record.fault:
             raise DataError(f"{name}, line {record.line}: {record.fault}. Close the quote or remove it.")
-        if record.cells[: len(headings)] != headings:  # joined files repeat their header
+        if not _is_header(record.cells, key_position):
             records.append(_fitted(record, len(headings), full_width))
             check_size(name, len(records), len(headings))
+        elif _column_names(record.cells) != _column_names(headings):
+            raise DataError(
+                f"{name}, line {record.line}: this header differs from the one on line "
+                f"{layout.header.line}. Give all rows the same columns in the same order."
+            )
 
     if records and _holds_units(records[0], headings):
         units = records.pop(0).cells
         headings = [_with_unit(heading, unit) for heading, unit in zip(headings, units, strict=True)]
+    while len(records) > 1 and _sums_up(records[-1], headings):
+        records.pop()
     if not records:
         raise DataError(f"{name} has a header on line {layout.header.line}, but no rows.")
     if len(records) > 1 and all(record.fault for record in records):
@@ -30,6 +41,23 @@ def read_delimited(lines: list[str], layout: Layout, name: str) -> Grid:
             "column a heading, and quote any cell that holds the separator, such as a decimal comma."
         )
     return Grid(Record(layout.header.line, headings), records)
+
+
+def _column_names(headings: list[str]) -> list[str]:
+    return [
+        meaning.name if (meaning := meaning_of(heading)) else snake_case(heading)
+        for heading in headings[: filled_width(headings)]
+    ]
+
+
+def _is_header(cells: list[str], key_position: int) -> bool:
+    """Files that were joined repeat their header."""
+    return (
+        key_position < len(cells)
+        and meaning_of(cells[key_position]) is not None
+        and any(column in KEYS for column in _column_names(cells))
+        and not any(map(looks_numeric, cells))
+    )
 
 
 def _fitted(record: Record, width: int, full_width: int) -> Record:
@@ -55,6 +83,16 @@ def _holds_units(record: Record, headings: list[str]) -> bool:
         and not any(looks_numeric(cell) for meaning, cell in pairs if is_quantity(meaning))
         and not all(looks_numeric(cell) or is_missing(cell) for cell in record.cells)
     )
+
+
+def _sums_up(record: Record, headings: list[str]) -> bool:
+    """A closing row whose only label is a word such as Total."""
+    labels = [
+        cell.lower().rstrip(":")
+        for heading, cell in zip(headings, record.cells, strict=True)
+        if cell and (meaning := meaning_of(heading)) and not is_quantity(meaning)
+    ]
+    return len(labels) == 1 and labels[0] in _SUMMARIES
 
 
 def _with_unit(heading: str, unit: str) -> str:

@@ -2,11 +2,15 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 _MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "null", "none", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
-_MINUS_SIGNS = str.maketrans(dict.fromkeys("\N{MINUS SIGN}\N{EN DASH}\N{HYPHEN}\N{NON-BREAKING HYPHEN}", "-"))
+# Not NFKC, which would also turn a superscript exponent into plain digits.
+_TO_ASCII = {ord(c) + 0xFEE0: c for c in "0123456789+-.,eE"} | dict.fromkeys(
+    map(ord, "\N{MINUS SIGN}\N{EN DASH}\N{HYPHEN}\N{NON-BREAKING HYPHEN}"), "-"
+)
+_ACCOUNTING_MINUS = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
 _GROUP_SPACE = re.compile(r"(?<=\d)[\s'\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3}(?!\d))")
 _FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])[dD](?=[+-]\d)")
 _TRAILING_COMMENT = re.compile(r"\s#.*")
@@ -25,11 +29,15 @@ def is_missing(cell: str) -> bool:
 
 
 def _tidy(cell: str) -> str:
-    cell = _TRAILING_COMMENT.sub("", cell).strip().translate(_MINUS_SIGNS)
+    cell = _TRAILING_COMMENT.sub("", cell).strip().translate(_TO_ASCII)
+    if negative := _ACCOUNTING_MINUS.fullmatch(cell):
+        cell = "-" + (negative[1] or negative[2])
     return _FORTRAN_EXPONENT.sub("e", _GROUP_SPACE.sub("", cell))
 
 
 def looks_numeric(cell: str) -> bool:
+    if not math.isnan(parse_plain(cell.replace(",", "."))):
+        return True
     cell = _tidy(cell)
     return any(form.fullmatch(cell) for form in (*_DECIMAL.values(), _PLAIN, *_GROUPED.values()))
 
@@ -42,15 +50,17 @@ class Marks:
     grouping: set[str] = field(default_factory=set)
 
     @classmethod
-    def shown_by(cls, cells: Iterable[str]) -> "Marks":
+    def shown_by(cls, cells: Sequence[str]) -> "Marks":
         marks = cls()
-        for cell in map(_tidy, cells):
-            for mark in ".,":
-                decimal, grouped = _DECIMAL[mark].fullmatch(cell), _GROUPED[mark].fullmatch(cell)
-                if decimal and not grouped:
-                    marks.decimal.add(mark)
-                elif grouped and not decimal:
-                    marks.grouping.add(mark)
+        for mark in ".,":
+            marked = [cell for cell in cells if mark in cell]
+            if any(
+                _DECIMAL[mark].fullmatch(c) and not _GROUPED[mark].fullmatch(c) for c in map(_tidy, marked)
+            ):
+                marks.decimal.add(mark)
+            twice_marked = [cell for cell in marked if cell.count(".") + cell.count(",") > 1]
+            if any(map(_GROUPED[mark].fullmatch, map(_tidy, twice_marked))):
+                marks.grouping.add(mark)
         return marks
 
 
@@ -78,11 +88,18 @@ def parse_number(cell: str, column: Marks, table_decimals: set[str]) -> float:
     return float(cell) if _PLAIN.fullmatch(cell) else math.nan
 
 
-def parse_plain(cells: Sequence[str]) -> list[float] | None:
-    """The quick way, for a column of nothing but numbers as programs write them."""
-    if "_" in "".join(cells):  # float() reads 1_2 as twelve
-        return None
+def parse_plain(cell: str) -> float:
+    """The quick way, for a number as programs write it. NaN for anything else."""
     try:
-        return list(map(float, cells))
+        return math.nan if "_" in cell else float(cell)  # float() reads 1_2 as twelve
     except ValueError:
-        return None
+        return math.nan
+
+
+def parse_quickly(cells: Sequence[str], column: Marks, table_decimals: set[str]) -> list[float]:
+    """NaN for each cell that takes `parse_number` to read."""
+    if table_decimals != {","}:
+        return list(map(parse_plain, cells))
+    if column == Marks(decimal={","}):
+        return [math.nan if "." in cell else parse_plain(cell.replace(",", ".")) for cell in cells]
+    return [math.nan if "." in cell else parse_plain(cell) for cell in cells]

@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from blendednet.tables.columns import KEYS
 from blendednet.tables.delimited import read_delimited
 from blendednet.tables.header import SEARCHED_LINES, find_layout
-from blendednet.tables.numbers import AmbiguousNumber, Marks, is_missing, parse_number, parse_plain
+from blendednet.tables.numbers import AmbiguousNumber, Marks, is_missing, parse_number, parse_quickly
 from blendednet.tables.roles import assign_roles
 from blendednet.tables.sections import has_sections, read_sections
 from blendednet.tables.table import MAX_TABLE_BYTES, Grid, NotATable, Row, Table
@@ -66,23 +66,26 @@ def _interpret(grid: Grid, name: str) -> Table:
     return Table(name, tuple(roles.labels), tuple(roles.numbers), roles.ignored, rows)
 
 
-def _fill_numbers(rows: list[Row], columns: dict[str, Sequence[str]], name: str) -> None:
+def _fill_numbers(rows: list[Row], columns: Mapping[str, Sequence[str]], name: str) -> None:
     # Without a comma anywhere, every point is a decimal point, and no cell need be weighed against others.
     has_commas = any("," in "".join(cells) for cells in columns.values())
     marks = {column: Marks.shown_by(cells if has_commas else ()) for column, cells in columns.items()}
     table_decimals = {mark for shown in marks.values() for mark in shown.decimal}
 
     for column, cells in columns.items():
-        plain = None if table_decimals == {","} else parse_plain(cells)
-        for index, (row, cell) in enumerate(zip(rows, cells, strict=True)):
-            try:
-                value = plain[index] if plain else parse_number(cell, marks[column], table_decimals)
-            except AmbiguousNumber:
-                raise DataError(
-                    f"{name}, line {row.line}: {cell!r} in {column} may have a decimal mark or a thousands "
-                    "separator. Write the numbers with a decimal point and no separators."
-                ) from None
+        quick = parse_quickly(cells, marks[column], table_decimals)
+        for row, cell, value in zip(rows, cells, quick, strict=True):
             if math.isfinite(value):
                 row.numbers[column] = value
             elif not is_missing(cell):
-                row.problems[column] = f"{cell[:60]!r} is not a finite number"
+                try:
+                    value = parse_number(cell, marks[column], table_decimals)
+                except AmbiguousNumber:
+                    raise DataError(
+                        f"{name}, line {row.line}: {cell!r} in {column} may have a decimal mark or a "
+                        "thousands separator. Write the numbers with a decimal point and no separators."
+                    ) from None
+                if math.isfinite(value):
+                    row.numbers[column] = value
+                else:
+                    row.problems[column] = f"{cell[:60]!r} is not a finite number"

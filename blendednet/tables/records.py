@@ -11,10 +11,10 @@ BLANKS = " "
 SEPARATORS = ("\t", ",", ";", "|", BLANKS)
 COMMENT = re.compile(r"\s*(#+(?!N/A)|//|%|!)")
 
-_WORD = re.compile(r'"([^"]*)"|((?<=[ \t])#[ \t].*)|([^ \t]+)')
-_RULE = re.compile(r"[-=_:+|*,;\s]*")
+_WORD = re.compile(r'"([^"]*)"|((?<=\s)#\s.*)|(\S+)')
+_RULE = re.compile(r"[-=_:+|*,;\s]*|```\w*")
 _INVISIBLE = "\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}\x1a"
-_PADDING = " \t\n\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}" + _INVISIBLE
+_PADDING = " \t\n\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}" + _INVISIBLE
 
 
 def clean(cell: str) -> str:
@@ -36,7 +36,9 @@ def filled_width(cells: list[str]) -> int:
 def split_record(lines: list[str], start: int, separator: str, stop: int) -> tuple[Record, int]:
     """The record that begins at `lines[start]`, and the index of the line after it."""
     line, end, fault = lines[start], start + 1, None
-    if separator == BLANKS:
+    if separator == BLANKS and '"' not in line and "#" not in line:
+        cells = line.split()
+    elif separator == BLANKS:
         cells = [quoted or bare for quoted, comment, bare in _WORD.findall(line) if not comment]
     elif '"' not in line:
         cells = line.split(separator)
@@ -51,7 +53,9 @@ def split_record(lines: list[str], start: int, separator: str, stop: int) -> tup
         end = start + reader.line_num
         if end > stop or _swallows_rows(cells, separator):
             fault = "a quote is never closed"
-    return Record(start + 1, [clean(cell) for cell in cells], fault), end
+    if "'" in line or '"' in line:
+        return Record(start + 1, list(map(clean, cells)), fault), end
+    return Record(start + 1, [cell.strip(_PADDING) for cell in cells]), end
 
 
 def _swallows_rows(cells: list[str], separator: str) -> bool:

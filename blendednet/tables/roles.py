@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from blendednet.tables.columns import LABELS, Certainty, Meaning, is_quantity, meaning_of, snake_case
-from blendednet.tables.numbers import is_missing, looks_numeric, parse_plain
+from blendednet.tables.numbers import is_missing, looks_numeric
 from hub.errors import DataError
 
 
@@ -17,10 +17,10 @@ class Roles(NamedTuple):
 
 
 def assign_roles(headings: list[str], columns: Sequence[Sequence[str]], place: str) -> Roles:
-    meanings = [meaning_of(heading) for heading in headings]
+    meanings = [_borne_out(meaning_of(h), cells) for h, cells in zip(headings, columns, strict=True)]
     best: dict[str, Certainty] = {}
-    for meaning in filter(None, meanings):
-        best[meaning.name] = max(meaning.certainty, best.get(meaning.name, meaning.certainty))
+    for name, certainty in filter(None, meanings):
+        best[name] = max(certainty, best.get(name, certainty))
 
     positions: dict[str, int] = {}
     ignored = []
@@ -45,6 +45,12 @@ def assign_roles(headings: list[str], columns: Sequence[Sequence[str]], place: s
     )
 
 
+def _borne_out(meaning: Meaning | None, cells: Sequence[str]) -> Meaning | None:
+    """A column headed M is the Mach number only if it holds numbers."""
+    doubtful = meaning and meaning.certainty == Certainty.LOOSE and is_quantity(meaning)
+    return None if doubtful and not _mostly_numbers(cells) else meaning
+
+
 def _gives_way(meaning: Meaning, best: Certainty) -> bool:
     """A case may well have a name and a file, but two angles of attack contradict each other."""
     return meaning.certainty < best and (meaning.name in LABELS or meaning.certainty == Certainty.LOOSE)
@@ -52,4 +58,4 @@ def _gives_way(meaning: Meaning, best: Certainty) -> bool:
 
 def _mostly_numbers(cells: Sequence[str]) -> bool:
     filled = [cell for cell in cells if not is_missing(cell)]
-    return bool(parse_plain(filled)) or 2 * sum(map(looks_numeric, filled)) > len(filled)
+    return 2 * sum(map(looks_numeric, filled)) > len(filled)

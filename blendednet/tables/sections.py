@@ -1,4 +1,4 @@
-"""An INI file with a section a geometry. Unlike configparser, this keeps line numbers and repeated sections."""
+"""An INI file with a section a geometry. configparser would lose the line numbers."""
 
 import re
 

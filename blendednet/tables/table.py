@@ -8,6 +8,7 @@ from hub.errors import DataError
 # The largest release table is about 2 MB: 12,490 rows of 20 columns.
 MAX_TABLE_BYTES = 32 * 2**20
 MAX_ROWS = 250_000
+MAX_COLUMNS = 1_000
 MAX_CELLS = 5_000_000
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".dat", ".txt", ".ini")
@@ -55,8 +56,8 @@ class Grid(NamedTuple):
 
 
 def check_size(name: str, rows: int, columns: int) -> None:
-    if rows > MAX_ROWS or rows * columns > MAX_CELLS:
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise DataError(
-            f"{name} is over the limit of {MAX_ROWS:,} rows and {MAX_CELLS:,} cells. "
-            "A table of cases has one row a case."
+            f"{name} is over the limit of {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and "
+            f"{MAX_CELLS:,} cells. A table of cases has one row a case."
         )
