@@ -17,6 +17,11 @@ def split_column(partition: str) -> str:
     return "split" if partition == "default" else f"split_{partition}"
 
 
+def is_bookkeeping(column: str) -> bool:
+    """Whether the store may need this column name itself."""
+    return column in (DIGEST_COLUMN, "split") or column.startswith("split_")
+
+
 def fingerprint(
     table: pa.Table, source_columns: Iterable[str], partition: str, attributes: Mapping[str, Any]
 ) -> str:

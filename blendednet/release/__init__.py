@@ -1,0 +1,1 @@
+"""The published releases, BlendedNet++ and BlendedNet."""

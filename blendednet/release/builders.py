@@ -1,0 +1,78 @@
+"""The two releases: where they are published, and whom to cite."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import click
+
+from blendednet.cases.names import SURFACE_SUFFIXES
+from blendednet.cases.options import array_names, array_option, synthetic_option
+from hub.builder import About, Builder, Job
+from hub.fetch import Dataverse, Remote
+
+HARVARD = "https://dataverse.harvard.edu"
+
+
+def _from_option(split: str) -> click.Option:
+    return click.Option(
+        [f"--{split}-from"],
+        multiple=True,
+        metavar="PATH",
+        help=f"A folder or table inside the source with the {split} cases, if that is unclear. Repeatable.",
+    )
+
+
+class _Release(Builder):
+    doi: ClassVar[str]
+    shape_column: ClassVar[str]
+
+    options = (_from_option("train"), _from_option("test"), array_option, synthetic_option)
+    variant_options = ("synthetic",)
+
+    def remote(self, config: str | None = None) -> Remote:
+        return Dataverse(HARVARD, self.doi)
+
+    def job(
+        self,
+        source: Path | None,
+        train_from: Sequence[str] = (),
+        test_from: Sequence[str] = (),
+        array: Sequence[str] = (),
+        synthetic: bool = False,
+        **_: Any,
+    ) -> Job:
+        from blendednet.release.job import ReleaseJob
+        from blendednet.tables import TABLE_SUFFIXES
+        from hub.source import open_source
+
+        assert source
+        files = open_source(source, SURFACE_SUFFIXES + TABLE_SUFFIXES, unpacked=SURFACE_SUFFIXES)
+        chosen = {"train": train_from, "test": test_from}
+        return ReleaseJob(files, self.shape_column, array_names(array), chosen, synthetic)
+
+
+class BlendedNetPlusPlus(_Release):
+    about = About(
+        name="blendednetpp",
+        version="1.0.0",
+        summary="Blended wing bodies with RANS surface fields, one flight condition each (26 GB).",
+        licence="CC0 1.0, as reported; the host's statement is shown on download",
+        citation="Sung et al., BlendedNet++, arXiv:2512.03280. Data: doi:10.7910/DVN/ICIDK4",
+        configs=("fields", "scalars"),
+    )
+    doi = "doi:10.7910/DVN/ICIDK4"
+    shape_column = "x3"
+
+
+class BlendedNet(_Release):
+    about = About(
+        name="blendednet",
+        version="1.0.0",
+        summary="Blended wing bodies with RANS surface fields, up to ten flight conditions each.",
+        licence="Not known; the host's statement is shown on download",
+        citation="Sung et al., BlendedNet, arXiv:2509.07209. Data: doi:10.7910/DVN/VJT9EP",
+        configs=("fields", "scalars"),
+    )
+    doi = "doi:10.7910/DVN/VJT9EP"
+    shape_column = "s2"
