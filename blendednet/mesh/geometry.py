@@ -47,7 +47,7 @@ def sum_at_points(faces: np.ndarray, values: np.ndarray, point_count: int) -> np
 def point_geometry(
     points: np.ndarray, faces: np.ndarray, table: np.ndarray, sums: np.ndarray, sign: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Unit normals (float32), areas and vector areas from the (8, N) sums of a face table, turned by `sign`."""
+    """Unit normals (float32), areas and vector areas from a face table's (8, N) sums, times `sign`."""
     areas, directions = sums[SIZE] / 6, sums[UNIT]
     sizes = _lengths(directions)
     if (undefined := sizes < 1e-9).any():
@@ -68,7 +68,7 @@ def _cross_products(
     points: np.ndarray, corners: np.ndarray, table: np.ndarray, scratch: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each block of the table's rows, with scratch columns of which `DOUBLED` is filled in."""
-    xyz = np.ascontiguousarray(points.T, np.float64)
+    xyz: np.ndarray = np.ascontiguousarray(points.T, np.float64)
     for start in range(0, len(table), _ROWS_IN_CACHE):
         block = slice(start, start + _ROWS_IN_CACHE)
         a, b, c = (xyz.take(corner, axis=1) for corner in corners[:, block])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from blendednet.mesh.limits import check_limit
-from blendednet.mesh.numbers import parse_numbers
+from blendednet.mesh.text_numbers import parse_numbers
 from hub.errors import BadCase
 
 _DTYPES = {

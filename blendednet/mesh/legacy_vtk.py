@@ -16,7 +16,7 @@ SIGNATURE = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,256}#\s{0,8}vtk\s{1,8}DataFile",
 # In the order in which VTK numbers the cells, whatever the order in the file.
 _POLYDATA_CELLS = {"VERTICES": POLY_VERTEX, "LINES": POLY_LINE, "POLYGONS": POLYGON, "TRIANGLE_STRIPS": STRIP}
 _ATTRIBUTE_COMPONENTS = {
-    "VECTORS": 3, "NORMALS": 3, "TENSORS": 9, "TENSORS6": 6, 
+    "VECTORS": 3, "NORMALS": 3, "TENSORS": 9, "TENSORS6": 6,
     "GLOBAL_IDS": 1, "PEDIGREE_IDS": 1, "EDGE_FLAGS": 1,
 }  # fmt: skip
 _ATTRIBUTES = {"SCALARS", "COLOR_SCALARS", "LOOKUP_TABLE", "TEXTURE_COORDINATES", *_ATTRIBUTE_COMPONENTS}

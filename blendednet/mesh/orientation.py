@@ -3,9 +3,10 @@
 import numpy as np
 
 from blendednet.mesh.geometry import DOUBLED, ONE, SIZE
+from blendednet.mesh.one_body import rim_of_one_body
 from blendednet.mesh.patches import Patches, find_patches
 from blendednet.mesh.rays import outward_votes
-from blendednet.mesh.topology import components, is_one_closed_body
+from blendednet.mesh.topology import components
 
 _RAYS_PER_PATCH = 16
 _MAJORITY = 0.8
@@ -15,8 +16,11 @@ def inward_faces(
     points: np.ndarray, corners: np.ndarray, table: np.ndarray, sums: np.ndarray, up: int
 ) -> np.ndarray:
     """A flag for each of the (3, M) `corners`, given their face table and its (8, N) sums at the points."""
-    if is_one_closed_body(corners, sums[ONE]):
-        volume = sum((points[:, axis] * sums[axis]).sum() for axis in range(3)) / 18
+    if (rim := rim_of_one_body(corners, sums[ONE])) is not None:
+        apex = points[0].astype(np.float64)
+        volume = sum(((points[:, axis] - apex[axis]) * sums[axis]).sum() for axis in range(3)) / 18
+        if rim.size:
+            volume += _lid_volumes(points, apex, np.vstack([np.zeros_like(rim[0]), rim]), 1)[0]
         area = sums[SIZE].sum() / 6
         if abs(volume) > area * _flatness(points, area):
             return np.full(len(table), volume < 0)
@@ -46,7 +50,7 @@ def _inward_patches(
     centre = np.array([(column.take(anchors) * sizes).sum() for column in points.T]) / sizes.sum()
     noise = areas * _flatness(points.take(anchors[sizes > 0], axis=0), areas)
     away_from_centre = per_patch(_cone_volumes(points, centre, anchors, doubled))
-    enclosed = away_from_centre + _lid_volumes(points, centre, patches)
+    enclosed = away_from_centre + _lid_volumes(points, centre, patches.rim, patches.count)
 
     is_open = (np.bincount(patches.rim[0], minlength=patches.count) > 0) & (areas > 0)
     signs = np.zeros(patches.count)
@@ -81,17 +85,17 @@ def _cone_volumes(
     return volumes
 
 
-def _lid_volumes(points: np.ndarray, apex: np.ndarray, patches: Patches) -> np.ndarray:
+def _lid_volumes(points: np.ndarray, apex: np.ndarray, rim: np.ndarray, patch_count: int) -> np.ndarray:
     """What each patch's volume gains when every hole is closed by a fan from the middle of its rim."""
-    patch, starts, ends = patches.rim
-    nodes, numbers = np.unique(patch * len(points) + patches.rim[1:], return_inverse=True)
+    patch, starts, ends = rim
+    nodes, numbers = np.unique(patch * len(points) + rim[1:], return_inverse=True)
     left, right = numbers.reshape(2, -1)
     holes = components(len(nodes), left, right, np.zeros(len(left), bool))[0][left]
     start, end = points[starts] - apex, points[ends] - apex
     weights = np.sqrt(np.square(end - start).sum(axis=1)) + np.finfo(float).tiny
-    middles = np.stack([np.bincount(holes, weights * x) for x in (start + end).T / 2], axis=1)
-    middles = middles / np.bincount(holes, weights)[:, None]
-    return np.bincount(patch, (np.cross(end, start) * middles[holes]).sum(axis=1) / 6, patches.count)
+    moments = np.stack([np.bincount(holes, weights * x) for x in (start + end).T / 2], axis=1)
+    middles = moments / np.bincount(holes, weights)[:, None]
+    return np.bincount(patch, (np.cross(end, start) * middles[holes]).sum(axis=1) / 6, patch_count)
 
 
 def _signs_by_rays(

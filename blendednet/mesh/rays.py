@@ -9,7 +9,8 @@ from blendednet.mesh.ragged import ranges
 from hub.errors import BadCase
 
 # Off-centre, so that in a regular mesh a line does not run through the edges of other faces.
-_CORNER_WEIGHTS = (0.2871, 0.3209, 0.392)
+_CORNER_WEIGHTS = np.array([[0.2871], [0.3209], [0.392]])
+_LEAST_SLOPE = 0.02
 _TESTS_PER_FACE = 200
 _BATCH = 1 << 17
 
@@ -22,24 +23,31 @@ def outward_votes(
     A line crosses a closed body an even number of times, so beyond a face's outer side it has an even number
     of crossings left. An odd total means that it left through a hole.
     """
-    xyz = points.T.astype(np.float64)[:, corners]
-    origins = sum(weight * xyz[:, corner, sources] for corner, weight in enumerate(_CORNER_WEIGHTS))
-    assert isinstance(origins, np.ndarray)
-    same_place = 1e-12 * np.abs(xyz).max()
-    votes = np.zeros(len(sources))
-    steepest = np.abs(normals).argmax(axis=0)
-    for axis in np.unique(steepest):
-        lines = np.flatnonzero(steepest == axis)
-        rolled = [(axis + 1) % 3, (axis + 2) % 3, axis]
-        triangles, starts = xyz[rolled], origins[rolled][:, lines]
-        ahead, behind = np.zeros((2, len(lines)), np.intp)
-        for face, line in _candidates(triangles[:2], starts[:2]):
-            crossed, distances = _crossings(triangles[:, :, face] - starts[:, None, line])
-            line, others = line[crossed], face[crossed] != sources[lines[line[crossed]]]
-            np.add.at(ahead, line[others & (distances > same_place)], 1)
-            np.add.at(behind, line[others & (distances < -same_place)], 1)
-        votes[lines] = (behind % 2 - ahead % 2) * np.sign(normals[axis, lines])
+    xyz = points.T.astype(np.float64).take(corners, axis=1)
+    origins = (xyz[:, :, sources] * _CORNER_WEIGHTS).sum(axis=1)
+    votes, slopes = np.zeros(len(sources)), np.abs(normals)
+    # The axis nearest to the normal comes first. Where it leads through a hole, the others are tried.
+    for axes in np.argsort(-slopes, axis=0, kind="stable"):
+        for axis in range(3):
+            steep_enough = slopes[axis] > _LEAST_SLOPE * slopes.max(axis=0)
+            if len(lines := np.flatnonzero((axes == axis) & (votes == 0) & steep_enough)):
+                rolled = [(axis + 1) % 3, (axis + 2) % 3, axis]
+                ahead, behind = _count_crossings(xyz[rolled], origins[rolled][:, lines], sources[lines])
+                votes[lines] = (behind % 2 - ahead % 2) * np.sign(normals[axis, lines])
     return votes
+
+
+def _count_crossings(triangles: np.ndarray, starts: np.ndarray, own_faces: np.ndarray) -> np.ndarray:
+    """How many other faces lie ahead of each start along the third axis, and how many behind."""
+    same_place = 1e-12 * np.abs(starts).max()
+    counts = np.zeros((2, len(own_faces)), np.intp)
+    for face, line in _candidates(triangles[:2], starts[:2]):
+        crossed, distances = _crossings(triangles.take(face, axis=2) - starts.take(line, axis=1)[:, None])
+        line = line[crossed]
+        others = face[crossed] != own_faces[line]
+        np.add.at(counts[0], line[others & (distances > same_place)], 1)
+        np.add.at(counts[1], line[others & (distances < -same_place)], 1)
+    return counts
 
 
 def _crossings(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

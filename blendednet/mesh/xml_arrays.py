@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from blendednet.mesh.limits import MAX_FILE_BYTES, check_limit
-from blendednet.mesh.numbers import parse_numbers
+from blendednet.mesh.text_numbers import parse_numbers
 from hub.errors import BadCase
 
 NUMERIC_TYPES = {

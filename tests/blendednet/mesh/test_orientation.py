@@ -3,6 +3,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from blendednet.mesh.surface import make_surface
+from hub.errors import BadCase
 from tests.blendednet.mesh.shapes import cube, grid_faces, joined, soup, sphere, torus, welded
 
 
@@ -64,6 +65,7 @@ OUTWARD = {
     "cubes touching side to side": joined(cube(), moved(cube(), [1, 0, 0])),
     "large spheres sharing an edge": large_spheres_sharing_an_edge(),
     "half model": moved(part(sphere(3), lambda x, y, z: y > 0), [5, -40, 9]),
+    "half model with a hole at the tip": part(sphere(4), lambda x, y, z: (y > 0) & (y < 0.9)),
     "half torus": part(torus(), lambda x, y, z: z < 0),
     "shallow cap": part(sphere(3), lambda x, y, z: z < -0.9),
     "two half bodies": joined(*(moved(part(sphere(), lambda x, y, z: y > 0), [x, 0, 0]) for x in (0, 3))),
@@ -74,6 +76,7 @@ OUTWARD = {
     "soup": soup(*torus()),
     "soup of a half model": soup(*part(torus(), lambda x, y, z: y > 0)),
     "soup with rounding errors": jittered(soup(*torus())),
+    "half model of loose faces": jittered(soup(*part(torus(), lambda x, y, z: y > 0))),
     "some faces twice": with_a_face_twice(torus()),
 }
 
@@ -145,3 +148,9 @@ def test_a_flat_sheet_faces_up_or_else_along_the_span_or_else_aft(turn, up, norm
 def test_a_surface_with_one_side_gives_one_answer():
     points, faces = np.random.default_rng(0).random((5, 3)), (np.arange(5)[:, None] + np.arange(3)) % 5
     np.testing.assert_array_equal(*(make_surface(points, f, {}).faces for f in (faces, faces[:, ::-1])))
+
+
+def test_a_heap_of_loose_slivers_is_refused_rather_than_guessed_at():
+    points = np.random.default_rng(0).random((3 * 6000, 3))
+    with pytest.raises(BadCase, match="too fragmented"):
+        make_surface(points, np.arange(len(points)).reshape(-1, 3), {})
