@@ -1,1 +1,28 @@
 """Tasks, scoring, models and training. Scoring needs no torch."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from baselines.fields.loader import SurfaceLoader
+    from baselines.fields.spec import FieldSpec
+    from baselines.fields.surrogate import Surrogate
+    from baselines.scoring.score import score
+    from baselines.submission import SubmissionWriter
+
+__all__ = ["FieldSpec", "SubmissionWriter", "SurfaceLoader", "Surrogate", "score"]
+
+# Imported on first use, so that the command line starts quickly and the plain install needs no torch.
+_HOMES = {
+    "FieldSpec": "baselines.fields.spec",
+    "SubmissionWriter": "baselines.submission",
+    "SurfaceLoader": "baselines.fields.loader",
+    "Surrogate": "baselines.fields.surrogate",
+    "score": "baselines.scoring.score",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return resolve_name(f"{_HOMES[name]}:{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -28,6 +28,9 @@ class Rows:
     def __len__(self) -> int:
         return self.scalars.num_rows
 
+    def take(self, positions: np.ndarray) -> "Rows":
+        return Rows(self.folder, self.scalars.take(positions), self.locations.take(positions))
+
     def slices(self, array: str) -> list[Slice]:
         shards, offsets, lengths = (part.to_pylist() for part in self.locations[array].flatten())
         folders = {shard: str(self.folder / shard / array) for shard in set(shards)}

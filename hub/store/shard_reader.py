@@ -1,7 +1,7 @@
 """Read rows of a stored array, checking every chunk. Holds no open file, so it is safe after a fork."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -28,13 +28,17 @@ class Slice(NamedTuple):
                 values[start : start + len(column), index] = column
         return values.reshape(self.length, *layout.row_shape)
 
-    def take(self, rows: np.ndarray, out: np.ndarray) -> None:
-        """Fill `out`, shaped (columns, len(rows)), with the given rows, which must be in ascending order."""
+    def take(self, rows: np.ndarray, columns: Sequence[int]) -> np.ndarray:
+        """Some of the values, as (columns, rows). `rows` must be in ascending order."""
+        values = np.empty((len(columns), len(rows)), self.layout.dtype)
         begin = 0
-        for start, columns in self._pieces():
-            end = rows.searchsorted(start + columns.shape[1])
-            out[:, begin:end] = columns.take(rows[begin:end] - start, axis=1)
+        for start, chunk in self._pieces():
+            end = rows.searchsorted(start + chunk.shape[1])
+            within = (rows[begin:end] - start).astype(np.intp, copy=False)
+            for taken, column in zip(values, columns, strict=True):
+                chunk[column].take(within, out=taken[begin:end], mode="clip")  # "raise" would buffer
             begin = end
+        return values
 
     @property
     def layout(self) -> Layout:

@@ -1,0 +1,1 @@
+"""What every model of surface fields shares: its inputs, its data, and its saved form."""

@@ -1,0 +1,161 @@
+"""One run of a field model: train it, save it, predict every point of a split, and score that."""
+
+import os
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from pydantic import ValidationError
+
+from baselines.fields.loader import SurfaceLoader
+from baselines.fields.network import FieldNetwork
+from baselines.fields.spec import FieldSpec
+from baselines.fields.surrogate import Origin, Surrogate
+from baselines.models import network_class
+from baselines.scoring.result import Score
+from baselines.scoring.score import score_on
+from baselines.submission import Submission, SubmissionWriter
+from baselines.training.run_folder import claim_run
+from baselines.training.settings import Settings, Training, divide
+from baselines.training.trainer import Trainer
+from hub.errors import DataError, UsageError
+from hub.files import write_atomically
+from hub.progress import progress_bar, say
+from hub.store.manifest import first_problem
+from hub.store.reading import Rows, StoredView
+
+
+def run_model(
+    name: str,
+    view: StoredView,
+    out: Path,
+    preset: str = "default",
+    overrides: Mapping[str, Any] | None = None,
+    split: str = "test",
+) -> Score | None:
+    """Carries on from whatever the same call left in `out`. Under torchrun, only rank 0 gets the score."""
+    kind = network_class(name)
+    sizes, settings = resolve_settings(kind, preset, overrides or {})
+    spec = FieldSpec.from_view(view, settings.conditions)
+    if not len(view.rows(split)):
+        raise DataError(
+            f"{view.folder} has no {split} cases to score in the partition {view.partition}. "
+            "A small dataset of your own can state its splits in a split column of --table."
+        )
+    accelerator = _accelerator(settings)
+    leads = accelerator.is_main_process
+    torch.manual_seed(settings.seed)
+    manifest, fingerprint = view.manifest, view.division.fingerprint
+    origin = Origin(
+        dataset=manifest.name, synthetic=manifest.synthetic, partition=view.partition, fingerprint=fingerprint
+    )
+    model = Surrogate(name, kind(spec, sizes), origin)
+    description = {
+        "model": name,
+        "dataset": manifest.name,
+        "partition": view.partition,
+        "fingerprint": fingerprint,
+    }
+    description |= sizes.model_dump(mode="json") | settings.model_dump(mode="json")
+
+    with claim_run(out, description) if leads else nullcontext():
+        accelerator.wait_for_everyone()
+        hardware = _hardware(accelerator)
+        if leads:
+            say(f"{name}: {model.parameter_count:,} parameters, on {hardware}, in {out}")
+            say(f"Predicting {', '.join(spec.channels)} from {', '.join(['the surface', *spec.conditions])}")
+        model.network.prepare(view.rows("train"))
+        seconds = _train(accelerator, model.network, settings, view, out) if model.parameter_count else 0
+        accelerator.end_training()
+        if not leads:
+            return None
+        model.save_pretrained(out / "model")
+        cost = {"training_minutes": round(seconds / 60, 2), "hardware": hardware}
+        return submit(model.to(accelerator.device), view, out, split, **cost)
+
+
+def resolve_settings(
+    kind: type[FieldNetwork], preset: str, overrides: Mapping[str, Any]
+) -> tuple[Settings, Training]:
+    if preset not in kind.presets:
+        raise UsageError(f"This model has no preset {preset!r}. It has: {', '.join(kind.presets)}")
+    sizes, training = divide({**kind.presets[preset], **overrides}, kind.Sizes)
+    try:
+        settings = Training(**training)
+        shared = settings.model_dump(include=set(kind.Sizes.model_fields))
+        return kind.Sizes(**sizes | shared), settings
+    except ValidationError as error:
+        raise UsageError(f"The setting {first_problem(error)}") from error
+
+
+def submit(model: Surrogate, view: StoredView, out: Path, split: str = "test", **details: Any) -> Score:
+    """Write `submission/` and `score.json` in `out`. A validation score goes in `validation/`, apart."""
+    out = out if split == "test" else out / split
+    rows = view.rows(split)
+    details |= {"partition": view.partition, "fingerprint": view.division.fingerprint}
+    cases = zip(rows.scalars.to_pylist(), rows.slices("points"), rows.slices("normals"), strict=True)
+    with (
+        SubmissionWriter(
+            out / "submission", model.name, "fields", parameters=model.parameter_count, **details
+        ) as writer,
+        progress_bar("Predicting", len(rows), unit="case") as bar,
+    ):
+        for scalars, points, normals in cases:
+            fields = model.predict(scalars | {"points": points.read(), "normals": normals.read()})
+            writer.add(scalars["case_id"], **fields)
+            bar.update()
+    score = score_on(Submission(out / "submission"), view, split)
+    write_atomically(out / "score.json", score.model_dump_json(indent=2).encode())
+    return score
+
+
+def _accelerator(settings: Training) -> Accelerator:
+    if not torch.cuda.is_available():
+        # Without `cpu`, accelerate would let each of torchrun's processes train a model of its own.
+        return Accelerator(cpu=int(os.environ.get("WORLD_SIZE", "1")) > 1)
+    precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    return Accelerator(mixed_precision=precision if settings.mixed_precision else "no")
+
+
+def _hardware(accelerator: Accelerator) -> str:
+    count, device = accelerator.num_processes, accelerator.device
+    if device.type == "cpu":
+        return f"{count * torch.get_num_threads()} CPU threads"
+    return f"{count} x {torch.cuda.get_device_name(device) if device.type == 'cuda' else device.type}"
+
+
+def _train(
+    accelerator: Accelerator, network: FieldNetwork, settings: Training, view: StoredView, out: Path
+) -> float:
+    """Returns the seconds that training took."""
+
+    def loader(rows: Rows, batch_size: int, seed: int) -> SurfaceLoader:
+        return SurfaceLoader(
+            rows,
+            network.spec,
+            points=settings.points,
+            batch_size=batch_size,
+            seed=seed,
+            keep=settings.keep,
+            device=accelerator.device,
+            workers=settings.workers,
+            rank=accelerator.process_index,
+            world_size=accelerator.num_processes,
+            areas=network.needs_areas,
+        )
+
+    held_out, validation = view.rows("validation"), None
+    if len(held_out) >= accelerator.num_processes:
+        count = min(len(held_out), max(settings.validation_cases or len(held_out), accelerator.num_processes))
+        some = held_out.take(np.linspace(0, len(held_out) - 1, count).round().astype(int))
+        validation = loader(
+            some, min(settings.batch_size, settings.cases_a_pass or settings.batch_size), seed=0
+        )
+    elif accelerator.is_main_process:
+        say("There are too few validation cases to choose a checkpoint, so the last weights are kept")
+    training = loader(view.rows("train"), settings.batch_size, settings.seed)
+    return Trainer(accelerator, network, settings, training, validation, out).train().seconds

@@ -1,0 +1,120 @@
+"""What a model takes and predicts, and how each is scaled. All of it comes from the training split."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from baselines.channels import CHANNELS, channels_of
+from blendednet.forces import Reference
+from hub.errors import DataError, UsageError
+from hub.store.reading import Rows, StoredView
+
+# A solver's results, such as cl, cmx, cd_pressure or l_d. As inputs they would leak the answer.
+RESULT = re.compile(
+    r"(^|_)(c_?([ldnpasxyz]|[mf][xyz]?)|c[dl][0fipvw]|l_?(over_)?d|f[xyz]|m[xyz]|ceff|lift|drag|moment|force"
+    r"|efficiency|residuals?)(_|$)"
+)
+
+
+class Scale(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    mean: float
+    std: float = Field(gt=0)
+
+
+class Condition(Scale):
+    """With `log`, the mean and deviation are those of log10. The training range is in the column's units."""
+
+    log: bool = False
+    low: float
+    high: float
+
+
+class FieldSpec(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    conditions: dict[str, Condition]
+    channels: dict[str, Scale]
+    box_low: tuple[float, float, float]
+    box_high: tuple[float, float, float]
+    reference: Reference = Reference()
+
+    @classmethod
+    def from_view(cls, view: StoredView, conditions: Sequence[str] | None = None) -> Self:
+        """By default, conditions are the numeric columns that vary, are never empty and are not results."""
+        training, statistics = view.rows("train"), view.division.statistics
+        if not len(training):
+            raise DataError(f"{view.folder} has no training cases in the partition {view.partition}")
+        names = _default_conditions(view) if conditions is None else conditions
+        if unknown := [name for name in names if name not in statistics or name not in view.record.scalars]:
+            raise UsageError(
+                f"{view.manifest.name} has no numeric column {unknown[0]!r} to use as a condition"
+            )
+        channels = {}
+        for channel in channels_of(view.record.arrays):
+            array, column = CHANNELS[channel]
+            channels[channel] = Scale(
+                mean=statistics[array].mean[column], std=statistics[array].std[column] or 1
+            )
+        return cls.model_validate(
+            {
+                "conditions": {name: _condition(name, training) for name in names},
+                "channels": channels,
+                "box_low": statistics["points"].min,
+                "box_high": statistics["points"].max,
+                "reference": view.manifest.attributes["reference"],
+            }
+        )
+
+    @property
+    def point_scale(self) -> tuple[np.ndarray, np.ndarray]:
+        """The centre and half-size of the box. A model sees `(point - centre) / half_size`."""
+        low, high = np.array(self.box_low), np.array(self.box_high)
+        return ((high + low) / 2).astype(np.float32), np.where(high > low, (high - low) / 2, 1).astype(
+            np.float32
+        )
+
+    @property
+    def channel_scale(self) -> tuple[np.ndarray, np.ndarray]:
+        means, stds = np.array([(scale.mean, scale.std) for scale in self.channels.values()], np.float32).T
+        return means, stds
+
+    def scale_conditions(self, values: Mapping[str, Any]) -> np.ndarray:
+        """One case's standardised conditions. Other keys are ignored."""
+        scaled = []
+        for name, condition in self.conditions.items():
+            value = values.get(name)
+            if value is None or not np.isfinite(value) or (condition.log and value <= 0):
+                case = values.get("case_id", "the case")
+                raise DataError(
+                    f"The model needs {name}, and {case} has {'none' if value is None else value}"
+                )
+            scaled.append(((np.log10(value) if condition.log else value) - condition.mean) / condition.std)
+        return np.array(scaled, np.float32)
+
+
+def _default_conditions(view: StoredView) -> list[str]:
+    statistics = view.division.statistics
+    names = [
+        name
+        for name in view.record.scalars
+        if name in statistics
+        and statistics[name].min != statistics[name].max
+        and not view.table[name].null_count
+        and not RESULT.search(name)
+    ]
+    # Altitude acts on the flow only through the Reynolds number.
+    return [name for name in names if name != "alt_kft" or "reynolds" not in names]
+
+
+def _condition(name: str, training: Rows) -> Condition:
+    values = training.numbers(name)
+    if np.isnan(values).any():
+        raise DataError(f"{name} cannot be a condition: some training cases have no value for it")
+    log = bool(name == "reynolds" and values.min() > 0)
+    seen = np.log10(values) if log else values
+    return Condition(mean=seen.mean(), std=seen.std() or 1, log=log, low=values.min(), high=values.max())

@@ -1,0 +1,19 @@
+"""The registry of models. A new one is a file here and a line below."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+from hub.errors import UsageError
+
+if TYPE_CHECKING:
+    from baselines.fields.network import FieldNetwork
+
+MODELS = {
+    "filmnet": "baselines.models.filmnet:FiLMNet",
+}
+
+
+def network_class(name: str) -> type["FieldNetwork"]:
+    if name not in MODELS:
+        raise UsageError(f"Unknown model {name!r}. Choose from: {', '.join(MODELS)}")
+    return resolve_name(MODELS[name])

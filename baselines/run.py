@@ -1,0 +1,77 @@
+"""`python -m baselines.run MODEL`."""
+
+import importlib.util
+from pathlib import Path
+
+import click
+
+from baselines.models import MODELS
+from hub.cli import CONTEXT, plain_errors, view_options
+from hub.errors import DataError, UsageError
+from hub.progress import printable, say
+
+DEMO = "blendednet-demo"
+DEMO_MINUTES = 1.5
+
+
+@click.command(context_settings=CONTEXT)
+@click.argument("model", type=click.Choice(list(MODELS), case_sensitive=False))
+@click.option("--data", help=f"A dataset's name, or a built folder. [default: {DEMO}]")
+@view_options
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="[default: runs/MODEL]")
+@click.option(
+    "--preset", default="default", help="`default` suits a CPU; `paper` follows the paper's appendix."
+)
+@click.option("--max-minutes", type=float, help="Caps training alone. [default: 10, or the preset's]")
+@click.option("--seed", type=int, help="[default: 0]")
+@click.option(
+    "--set", "settings", multiple=True, metavar="NAME=VALUE", help="Override a setting. Repeatable."
+)
+@click.option(
+    "--split",
+    type=click.Choice(["test", "validation"]),
+    default="test",
+    help="What to predict and score. Tune on validation.",
+)
+def main(
+    model: str,
+    data: str | None,
+    config: str | None,
+    partition: str,
+    out: Path | None,
+    preset: str,
+    max_minutes: float | None,
+    seed: int | None,
+    settings: tuple[str, ...],
+    split: str,
+) -> None:
+    """Train a model, predict every test point, and score that. Run it again to resume."""
+    with plain_errors():
+        require_torch()
+        from baselines.fields.run import resolve_settings, run_model
+        from baselines.models import network_class
+        from baselines.scoring.report import describe
+        from baselines.training.settings import parse_overrides
+        from hub.resolve import announce, open_view
+
+        if config not in (None, "fields"):
+            raise UsageError(f"{model} needs the config fields, not {config}")
+        overrides = parse_overrides(settings)
+        overrides |= {k: v for k, v in {"max_minutes": max_minutes, "seed": seed}.items() if v is not None}
+        resolve_settings(network_class(model), preset, overrides)  # a typo must not wait for a download
+        if data is None:
+            say(f"No --data was given, so this run uses {DEMO}")
+            overrides = {"max_minutes": DEMO_MINUTES} | overrides if preset == "default" else overrides
+        view = open_view(data or DEMO, "fields", partition)
+        announce(view)
+        if score := run_model(model, view, out or Path("runs", model), preset, overrides, split):
+            click.echo(printable(describe(score)))
+
+
+def require_torch() -> None:
+    if not all(importlib.util.find_spec(name) for name in ("torch", "accelerate", "safetensors")):
+        raise DataError("Models need torch: install blendednet with the [baselines] extra")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Score a submission against a built dataset. Nothing here imports torch."""

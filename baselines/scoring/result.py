@@ -1,0 +1,50 @@
+"""A score, as `score --json` prints it."""
+
+import math
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, Field
+
+Number = Annotated[float | None, BeforeValidator(lambda x: x if x is not None and math.isfinite(x) else None)]
+"""Null where a metric is undefined, such as R2 on one case."""
+
+
+class Estimate(BaseModel):
+    value: Number
+    low: Number
+    high: Number
+
+
+class Band(BaseModel):
+    label: str
+    cases: int
+    value: Number
+
+
+class CaseError(BaseModel):
+    case_id: str
+    value: Number
+
+
+class Score(BaseModel):
+    task: str
+    dataset: str
+    fingerprint: str
+    synthetic: bool
+    from_host: bool
+    """Whether the dataset was built from a download that was checked against its host."""
+    name: str
+    partition: str
+    split: str
+    cases: int
+    rejected_cases: int
+    ranked_by: str
+    metrics: dict[str, Estimate]
+    bands: dict[str, list[Band]]
+    """The ranking metric by Mach number, alpha and Reynolds number."""
+    worst: list[CaseError]
+
+    resamples: list[Number] = Field([], exclude=True, repr=False)
+    """The ranking metric on each bootstrap resample, for paired comparisons."""
+    by_case: dict[str, list[Number]] = Field({}, exclude=True, repr=False)
+    """`error` and the task's other values for each case, in the split's order."""

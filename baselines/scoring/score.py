@@ -1,0 +1,116 @@
+"""From a submission and a dataset to a `Score`."""
+
+import os
+from itertools import pairwise
+
+import numpy as np
+
+from baselines.scoring.bootstrap import interval, resample
+from baselines.scoring.fields import FIELDS
+from baselines.scoring.result import Band, CaseError, Estimate, Score
+from baselines.scoring.statistics import Metric
+from baselines.scoring.task import Task
+from baselines.submission import Card, Submission
+from hub.errors import DataError, UsageError
+from hub.resolve import Data, open_view
+from hub.store.reading import Rows, StoredView
+
+TASKS = {"fields": FIELDS}
+BAND_EDGES = {"mach": (0.2, 0.3, 0.4), "alpha_deg": (0, 6, 12), "reynolds": (1e6, 1e7)}
+WORST_CASES = 10
+
+
+def score(
+    submission: str | os.PathLike[str],
+    data: Data,
+    *,
+    config: str | None = None,
+    partition: str | None = None,
+    split: str = "test",
+) -> Score:
+    """Score a submission folder against a dataset's name or folder, or raise `DataError` with the reason.
+
+    The partition is the submission's own unless one is given.
+    """
+    entry = Submission(submission)
+    card, task = entry.card, task_of(entry.card)
+    if config not in (None, task.config):
+        raise UsageError(f"The {card.task} task is scored on the config {task.config}, not {config}")
+    return score_on(entry, open_view(data, task.config, partition or card.partition or "default"), split)
+
+
+def task_of(card: Card) -> Task:
+    if card.task not in TASKS:
+        raise DataError(f"{card.name} is for the task {card.task!r}. The tasks are: {', '.join(TASKS)}")
+    return TASKS[card.task]
+
+
+def score_on(submission: Submission, view: StoredView, split: str = "test") -> Score:
+    card, task, manifest = submission.card, task_of(submission.card), view.manifest
+    if card.partition not in (None, view.partition):
+        raise DataError(f"{card.name} was made for the partition {card.partition}, not {view.partition}")
+    if card.fingerprint not in (None, view.division.fingerprint):
+        raise DataError(
+            f"{card.name} was made for the fingerprint {card.fingerprint}, but {view.folder} has "
+            f"{view.division.fingerprint}. It is another dataset, version or partition, or lacks other cases."
+        )
+    rows = view.rows(split)
+    if not len(rows):
+        raise DataError(f"{view.folder} has no {split} cases in the partition {view.partition}")
+
+    with np.errstate(all="ignore"):  # an undefined metric becomes null
+        evaluation = task.evaluate(submission, view, rows)
+        samples = resample(evaluation.metrics, rows.scalars["geometry_id"].to_pylist())
+        once = np.ones((1, len(rows)))
+        metrics = {
+            name: _estimate(metric(once)[0], samples[name]) for name, metric in evaluation.metrics.items()
+        }
+        bands = _bands(evaluation.metrics[task.ranked_by], rows)
+    case_ids, errors = rows.scalars["case_id"].to_pylist(), evaluation.errors
+    worst = np.argsort(-errors, kind="stable")[:WORST_CASES]
+    return Score(
+        task=card.task,
+        dataset=manifest.name,
+        fingerprint=view.division.fingerprint,
+        synthetic=manifest.synthetic,
+        from_host=manifest.upstream is not None,
+        name=card.name,
+        partition=view.partition,
+        split=split,
+        cases=len(rows),
+        rejected_cases=len(view.rejected),
+        ranked_by=task.ranked_by,
+        metrics=metrics,
+        bands=bands,
+        worst=[CaseError(case_id=case_ids[case], value=errors[case]) for case in worst],
+        resamples=samples[task.ranked_by].tolist(),
+        by_case={name: values.tolist() for name, values in ({"error": errors} | evaluation.cases).items()},
+    )
+
+
+def _estimate(value: float, samples: np.ndarray) -> Estimate:
+    low, high = interval(samples) if np.isfinite(value) else (None, None)
+    return Estimate(value=value, low=low, high=high)
+
+
+def _bands(metric: Metric, rows: Rows) -> dict[str, list[Band]]:
+    bands = {}
+    for column, edges in BAND_EDGES.items():
+        if column in rows.scalars.column_names:
+            values = rows.numbers(column)
+            members = {
+                _band_label(low, high): (low <= values) & (values < high)
+                for low, high in pairwise((-np.inf, *edges, np.inf))
+            }
+            bands[column] = [
+                Band(label=label, cases=inside.sum(), value=metric(inside[None].astype(float))[0])
+                for label, inside in members.items()
+                if inside.any()
+            ]
+    return bands
+
+
+def _band_label(low: float, high: float) -> str:
+    if np.isinf(low):
+        return f"below {high:g}"
+    return f"{low:g} and up" if np.isinf(high) else f"{low:g} to {high:g}"

@@ -1,0 +1,60 @@
+"""`submission.json`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, field_validator
+
+from hub.errors import DataError
+from hub.store.manifest import first_problem
+
+CARD_FILE = "submission.json"
+PREDICTIONS_FILE = "predictions.parquet"
+FORMAT_VERSION = 1
+MAX_CARD_BYTES = 2**20
+
+Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
+
+
+class Card(BaseModel):
+    """Who made a submission, for what, and at what cost. Other keys are kept and ignored."""
+
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False)
+
+    format_version: int = FORMAT_VERSION
+    name: Line
+    task: Line
+    partition: Line | None = None
+    fingerprint: Line | None = None
+    authors: list[Line] = []
+    links: dict[Line, Line] = {}
+    parameters: int | None = Field(None, ge=0)
+    training_minutes: float | None = Field(None, ge=0)
+    hardware: Line | None = None
+
+    @field_validator("authors", mode="before")
+    @classmethod
+    def _one_or_many(cls, authors: Any) -> Any:
+        return [authors] if isinstance(authors, str) else authors
+
+    @field_validator("links", mode="before")
+    @classmethod
+    def _labelled_or_not(cls, links: Any) -> Any:
+        links = [links] if isinstance(links, str) else links
+        return {str(link): link for link in links} if isinstance(links, list) else links
+
+    @field_validator("format_version")
+    @classmethod
+    def _known_format(cls, version: int) -> int:
+        if version > FORMAT_VERSION:
+            raise ValueError(f"this release reads up to {FORMAT_VERSION}; upgrade blendednet")
+        return version
+
+
+def read_card(path: Path) -> Card:
+    if path.stat().st_size > MAX_CARD_BYTES:
+        raise DataError(f"{path} is over the limit of {MAX_CARD_BYTES:,} bytes")
+    try:
+        return Card.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
+    except ValidationError as error:
+        raise DataError(f"{path}: {first_problem(error)}") from error

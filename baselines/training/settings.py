@@ -1,0 +1,85 @@
+"""Everything that shapes a run, from a preset and the user's overrides."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from hub.errors import UsageError
+
+
+class Settings(BaseModel):
+    """The base of a model's sizes and of `Training`: a misspelt name is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Training(Settings):
+    max_minutes: PositiveFloat = 10
+    epochs: PositiveInt | None = None
+    """Training ends at whichever of the two limits comes first."""
+    seed: NonNegativeInt = 0
+
+    conditions: tuple[str, ...] | None = None
+    """The columns that the model is given. By default, chosen from the dataset."""
+    points: PositiveInt = 1024
+    batch_size: PositiveInt = 8
+    """Cases a step, over all processes."""
+    cases_a_pass: PositiveInt | None = None
+    """Accumulate gradients over parts of this size, when a batch does not fit in memory."""
+
+    optimiser: Literal["adam", "adamw"] = "adamw"
+    learning_rate: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 1e-5
+    clip: PositiveFloat | None = 1.0
+    schedule: Literal["linear", "one-cycle", "constant", "plateau"] = "linear"
+
+    validations: PositiveInt | None = 8
+    """How often to validate in the whole run; null for after every epoch."""
+    validation_cases: PositiveInt | None = 128
+    warmup_epochs: NonNegativeInt = 0
+    patience: PositiveInt | None = None
+    """Stop after this many epochs without a better validation loss, but not during `warmup_epochs`."""
+
+    keep: Literal["disk", "memory", "device"] = "disk"
+    workers: NonNegativeInt = 0
+    mixed_precision: bool = True
+    """On a GPU only."""
+
+
+# What the paper's appendix gives for all six models. Each adds its own optimiser and batch size.
+PAPER_PROTOCOL: dict[str, Any] = {
+    "max_minutes": 24 * 60,
+    "points": 8192,
+    "clip": None,
+    "validations": None,
+    "validation_cases": None,
+    "warmup_epochs": 50,
+    "patience": 30,
+    "workers": 4,
+}
+
+
+def parse_overrides(settings: Iterable[str]) -> dict[str, Any]:
+    """From `NAME=VALUE` texts, where a value is JSON or else plain text."""
+    overrides: dict[str, Any] = {}
+    for setting in settings:
+        name, equals, text = (part.strip() for part in setting.partition("="))
+        if not equals:
+            raise UsageError(f"--set takes NAME=VALUE, such as learning_rate=0.002, not {setting!r}")
+        try:
+            value = json.loads(text)
+        except ValueError:
+            value = [part.strip() for part in text.split(",") if part] if name == "conditions" else text
+        overrides[name.replace("-", "_")] = value
+    return overrides
+
+
+def divide(values: Mapping[str, Any], sizes: type[Settings]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Sort settings into a model's sizes and those of training."""
+    known = [*sizes.model_fields, *Training.model_fields]
+    if unknown := [name for name in values if name not in known]:
+        raise UsageError(f"There is no setting {unknown[0]!r}. This model has: {', '.join(known)}")
+    of_model = {name: value for name, value in values.items() if name in sizes.model_fields}
+    return of_model, {name: value for name, value in values.items() if name in Training.model_fields}
