@@ -36,6 +36,12 @@ class About:
     configs: tuple[str, ...]
     """The views that a complete build has; the first is the default."""
     synthetic: bool = False
+    licence_id: str | None = None
+    """The Hub's name for the licence, such as `cc0-1.0`, if the source states one."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """What each column means."""
+    faults: tuple[str, ...] = ()
+    """What is known to be wrong or surprising in the source."""
 
     def check_config(self, config: str | None) -> None:
         if config not in (None, *self.configs):

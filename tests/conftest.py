@@ -38,3 +38,15 @@ def reference_data():
     if not folder:
         pytest.skip("BLENDEDNET_REFERENCE_DATA is unset")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def small_demo(tmp_path_factory):
+    """A built folder of 40 + 10 synthetic cases of about 300 points, in four shards. Do not change it."""
+    from hub.build import build
+    from hub.registry import get_builder
+
+    folder = tmp_path_factory.mktemp("small_demo")
+    options = {"train": 40, "test": 10, "points": 300}
+    build(get_builder("blendednet-demo"), None, folder, options, workers=1, shard_items=16)
+    return folder

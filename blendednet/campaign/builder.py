@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from blendednet.cases.columns import SURFACE_COLUMNS
 from blendednet.cases.names import SURFACE_SUFFIXES
 from blendednet.cases.options import array_names, array_option, synthetic_option
 from hub.builder import About, Builder, Job
@@ -21,6 +22,7 @@ class Surfaces(Builder):
         licence="Not stated",
         citation="",
         configs=("fields", "scalars"),
+        columns=SURFACE_COLUMNS,
     )
     options = (
         click.Option(

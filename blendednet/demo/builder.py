@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from blendednet.cases.columns import RELEASE_COLUMNS
 from hub.builder import About, Builder, Job
 
 TRAIN, TEST, POINTS = 400, 100, 2000
@@ -19,6 +20,8 @@ class Demo(Builder):
         citation="",
         configs=("fields", "scalars"),
         synthetic=True,
+        licence_id="cc0-1.0",
+        columns=RELEASE_COLUMNS,
     )
     options = (
         click.Option(
@@ -28,7 +31,7 @@ class Demo(Builder):
         ),
         click.Option(["--test"], type=click.IntRange(1, 100_000), help=f"Test cases. [default: {TEST}]"),
         click.Option(
-            ["--points"], type=click.IntRange(200, 1_000_000), help=f"Points a case. [default: {POINTS}]"
+            ["--points"], type=click.IntRange(200, 1_000_000), help=f"Mean points a case. [default: {POINTS}]"
         ),
         click.Option(["--seed"], type=click.IntRange(0), help="[default: 0]"),
     )

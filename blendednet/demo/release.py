@@ -19,6 +19,8 @@ from blendednet.mesh.write import legacy_vtk_bytes
 from hub.builder import SourceFile
 from hub.source import Member
 
+MEAN_HALF_SPAN = 0.8
+
 
 @dataclass
 class DemoRelease:
@@ -60,7 +62,8 @@ class DemoRelease:
 
 def surface_file(case: dict[str, float], points: int) -> tuple[bytes, dict[str, float]]:
     """A case's VTK file, and the integrals of its fields at six digits."""
-    shape = loft(case, points)
+    # As in the release, a larger aircraft has more points.
+    shape = loft(case, round(points * (case["b1"] + case["b2"] + case["b3"]) / MEAN_HALF_SPAN))
     surface = make_surface(shape.points, shape.faces, surface_fields(case, shape))
     cp, cf, reference = surface.fields["cp"], surface.fields["cf"], Reference()
     loads = pressure_loads(surface.points, surface.vector_areas, cp, reference)

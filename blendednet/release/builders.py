@@ -6,12 +6,14 @@ from typing import Any, ClassVar
 
 import click
 
+from blendednet.cases.columns import RELEASE_COLUMNS
 from blendednet.cases.names import SURFACE_SUFFIXES
 from blendednet.cases.options import array_names, array_option, synthetic_option
 from hub.builder import About, Builder, Job
 from hub.fetch import Dataverse, Remote
 
 HARVARD = "https://dataverse.harvard.edu"
+UNIT_REFERENCE = "Coefficients use a reference area and length of 1, not the planform's, about the nose."
 
 
 def _from_option(split: str) -> click.Option:
@@ -56,10 +58,17 @@ class BlendedNetPlusPlus(_Release):
     about = About(
         name="blendednetpp",
         version="1.0.0",
-        summary="Blended wing bodies with RANS surface fields, one flight condition each (26 GB).",
+        summary="Blended wing bodies with RANS surface fields, one flight condition each.",
         licence="CC0 1.0, as reported; the host's statement is shown on download",
         citation="Sung et al., BlendedNet++, arXiv:2512.03280. Data: doi:10.7910/DVN/ICIDK4",
         configs=("fields", "scalars"),
+        licence_id="cc0-1.0",
+        columns=RELEASE_COLUMNS,
+        faults=(
+            UNIT_REFERENCE,
+            "s3 runs to 45 degrees, though the paper's table of bounds stops at 40.",
+            "The paper's two versions describe different test sets, so this one may not be its Table 8's.",
+        ),
     )
     doi = "doi:10.7910/DVN/ICIDK4"
     shape_column = "x3"
@@ -73,6 +82,12 @@ class BlendedNet(_Release):
         licence="Not known; the host's statement is shown on download",
         citation="Sung et al., BlendedNet, arXiv:2509.07209. Data: doi:10.7910/DVN/VJT9EP",
         configs=("fields", "scalars"),
+        columns=RELEASE_COLUMNS,
+        faults=(
+            UNIT_REFERENCE,
+            "Training and test cases have the same names but for zero padding.",
+            "The training geometry geom_307 has no cases.",
+        ),
     )
     doi = "doi:10.7910/DVN/VJT9EP"
     shape_column = "s2"

@@ -96,12 +96,16 @@ def _describe(
     upstream: Upstream | None,
     build_key: str,
 ) -> Manifest:
+    columns = {name for view in views.values() for name in (*view.scalars, *view.arrays)}
     return Manifest(
         name=about.name,
         version=about.version,
         summary=about.summary,
         licence=about.licence,
+        licence_id=about.licence_id,
         citation=about.citation,
+        columns={name: meaning for name, meaning in about.columns.items() if name in columns},
+        faults=list(about.faults),
         synthetic=about.synthetic or assembly.synthetic,
         upstream=upstream,
         attributes=assembly.attributes,

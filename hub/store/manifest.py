@@ -79,7 +79,10 @@ class Manifest(BaseModel):
     version: str
     summary: str
     licence: str
+    licence_id: str | None = None
     citation: str
+    columns: dict[str, str] = {}
+    faults: list[str] = []
     synthetic: bool
     upstream: Upstream | None
     """Set when the source was downloaded from the dataset's host and checked against its checksums."""

@@ -1,0 +1,31 @@
+"""What the columns of an aircraft dataset mean, for `info` and dataset cards."""
+
+SURFACE_COLUMNS = {
+    "case_id": "The case's name",
+    "geometry_id": "Equal for equal shapes; no value is in two splits",
+    "alt_kft": "Altitude, in thousands of feet",
+    "reynolds": "Reynolds number",
+    "mach": "Free-stream Mach number",
+    "alpha_deg": "Angle of attack, in degrees",
+    "beta_deg": "Angle of sideslip, in degrees",
+    "cl": "Lift coefficient, as the source's table gives it",
+    "cd": "Drag coefficient, as the source's table gives it",
+    "cm": "Pitching moment coefficient, as the source's table gives it",
+    "cl_surface": "Lift coefficient, integrated from the fields",
+    "cd_surface": "Drag coefficient, integrated from the fields",
+    "cm_surface": "Pitching moment coefficient, integrated from the fields",
+    "points": "Coordinates with x aft, in the source file's order",
+    "normals": "Unit outward normal at each point",
+    "areas": "Each point's share of the surface area",
+    "faces": "Triangles as indices of points, wound outward",
+    "cp": "Pressure coefficient at each point",
+    "cf": "Skin friction coefficient vector at each point",
+}
+
+RELEASE_COLUMNS = SURFACE_COLUMNS | {
+    "case_id": "Upstream split and name, since names repeat",
+    **{f"b{n}": f"Span of segment {n} of a half, over the centreline length" for n in (1, 2, 3)},
+    **{f"c{n}": f"Chord of station {n}, over the centreline length" for n in (2, 3, 4)},
+    **{f"s{n}": f"Leading-edge sweep of segment {n}, in degrees" for n in (1, 2, 3)},
+    "x3": "Streamwise place of station 3, over the centreline length",
+}
