@@ -33,7 +33,7 @@ class AirfoilJob(Job):
     def __init__(self, source: Path) -> None:
         self._source = open_source(source, suffixes=(".npy", ".pkl"), unpacked=("opt_params.npy",))
         self._with_trajectories = not is_optima_download(source)
-        self._cases_read = 0
+        self._fraction_read = 0.0
         self.convert = convert_shapes
         self.chunk_rows = dict.fromkeys(("initial", "optimized", "coordinates"), POINTS)
         self.items_key = [self._source.key, self._with_trajectories]
@@ -43,15 +43,23 @@ class AirfoilJob(Job):
         return read_release(read_files(self._source), self._with_trajectories)
 
     def fraction_read(self) -> float:
-        return self._cases_read / len(self._release.cases)
+        return self._fraction_read
 
     def items(self, done: Container[str]) -> Iterator[Item]:
-        for case in self._release.cases:
-            self._cases_read += 1
-            items = [Item(optimum_item(case.case_id), {"initial": case.initial, "optimized": case.optimized})]
-            if case.trajectory and case.trajectory.shapes is not None:
-                items.append(Item(trajectory_item(case.case_id), {"coordinates": case.trajectory.shapes}))
-            yield from (item for item in items if item.name not in done)
+        cases = self._release.cases
+        # The optima go first, so that their shards come out the same when trajectories are added later.
+        items = [
+            Item(optimum_item(case.case_id), {"initial": case.initial, "optimized": case.optimized})
+            for case in cases
+        ] + [
+            Item(trajectory_item(case.case_id), {"coordinates": case.trajectory.shapes})
+            for case in cases
+            if case.trajectory and case.trajectory.shapes is not None
+        ]
+        for index, item in enumerate(items):
+            self._fraction_read = index / len(items)
+            if item.name not in done:
+                yield item
 
     def assemble(self, facts: Mapping[str, dict[str, Any]], failures: Mapping[str, str]) -> Assembly:
         cases, trajectories, rejected = [], {}, []

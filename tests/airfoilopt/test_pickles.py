@@ -1,0 +1,71 @@
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from airfoilopt.pickles import load_arrays, load_frames
+from hub.errors import DataError
+
+CUBE = np.arange(24.0).reshape(2, 3, 4)
+
+
+@pytest.mark.parametrize("protocol", [3, 4, 5])
+def test_arrays_come_back_in_any_memory_layout(protocol):
+    arrays = [CUBE, np.asfortranarray(CUBE), CUBE.transpose(0, 2, 1), CUBE[:, ::2], CUBE.astype(">i4")]
+    for loaded, array in zip(load_arrays(pickle.dumps(arrays, protocol), "a.pkl"), arrays, strict=True):
+        np.testing.assert_array_equal(loaded, array)
+
+
+@pytest.mark.parametrize("protocol", [4, 5])
+@pytest.mark.parametrize("names_as", [None, object])
+def test_a_frame_comes_back_by_column_however_pandas_grouped_them(protocol, names_as):
+    columns = {"a": [1, 2], "b": [3, 4], "c": [0.5, 1.5], "d": [5, 6], "e": [True, False]}
+    frame = pd.DataFrame(columns, index=[7, 30])
+    frame.columns = pd.Index(list(columns), dtype=names_as)
+    [loaded] = load_frames(pickle.dumps([frame], protocol), "a.pkl")
+    assert {name: values.tolist() for name, values in loaded.items()} == columns
+
+
+def test_a_pickle_that_calls_anything_else_is_refused_before_the_call(tmp_path):
+    class Toucher:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "touched",)
+
+    with pytest.raises(DataError, match=r"a\.pkl .* asks for pathlib.*, which is not allowed"):
+        load_arrays(pickle.dumps([Toucher()]), "a.pkl")
+    assert not (tmp_path / "touched").exists()
+
+
+def test_an_allowed_name_never_reaches_the_real_class():
+    class Huge:
+        def __reduce__(self):
+            return np.ndarray, ((2**50,),)
+
+    with pytest.raises(DataError, match="found ndarray in place of"):
+        load_arrays(pickle.dumps([Huge()]), "a.pkl")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (pickle.dumps([np.array([None])]), "other than numbers"),
+        (pickle.dumps(CUBE), "no list"),
+        (pickle.dumps([None] * 30_000), "limit of 20,000"),
+        (b"\x80\x05]" + pickle.LONG_BINPUT + b"\xff\xff\xff\x7f.", "limit of 20,000"),
+        (b"\x80\x05" + pickle.BYTEARRAY8 + (2**50).to_bytes(8, "little") + b".", "only 1 remain"),
+        (b"<html>Not found</html>", "download it again"),
+    ],
+    ids=["objects", "no list", "long", "huge memo", "huge length", "web page"],
+)
+def test_other_content_is_refused_with_its_cause(content, cause):
+    with pytest.raises(DataError, match=cause):
+        load_arrays(content, "a.pkl")
+
+
+def test_a_pickle_cut_at_any_byte_is_refused():
+    content = pickle.dumps([pd.DataFrame({"a": [1.0]})], protocol=5)
+    for length in range(len(content)):
+        with pytest.raises(DataError):
+            load_frames(content[:length], "a.pkl")
