@@ -1,13 +1,13 @@
 """`python -m baselines.run MODEL`."""
 
-import importlib.util
 from pathlib import Path
 
 import click
 
 from baselines.models import MODELS
+from baselines.training.extra import require_torch
 from hub.cli import CONTEXT, plain_errors, view_options
-from hub.errors import DataError, UsageError
+from hub.errors import UsageError
 from hub.progress import printable, say
 
 DEMO = "blendednet-demo"
@@ -33,6 +33,11 @@ DEMO_MINUTES = 1.5
     default="test",
     help="What to predict and score. Tune on validation.",
 )
+@click.option(
+    "--pretrained",
+    type=click.Path(exists=True, path_type=Path),
+    help="Score this saved model, or the authors' weights, without training.",
+)
 def main(
     model: str,
     data: str | None,
@@ -44,10 +49,12 @@ def main(
     seed: int | None,
     settings: tuple[str, ...],
     split: str,
+    pretrained: Path | None,
 ) -> None:
     """Train a model, predict every test point, and score that. Run it again to resume."""
     with plain_errors():
         require_torch()
+        from baselines.fields.pretrained import load_named, score_pretrained
         from baselines.fields.run import resolve_settings, run_model
         from baselines.models import network_class
         from baselines.scoring.report import describe
@@ -58,19 +65,24 @@ def main(
             raise UsageError(f"{model} needs the config fields, not {config}")
         overrides = parse_overrides(settings)
         overrides |= {k: v for k, v in {"max_minutes": max_minutes, "seed": seed}.items() if v is not None}
-        resolve_settings(network_class(model), preset, overrides)  # a typo must not wait for a download
+        if pretrained and (overrides or preset != "default"):
+            raise UsageError(
+                "--pretrained trains nothing: leave out --preset, --max-minutes, --seed and --set"
+            )
+        # A typo must not wait for a download.
+        saved = load_named(model, pretrained) if pretrained else None
+        resolve_settings(network_class(model), preset, overrides)
         if data is None:
             say(f"No --data was given, so this run uses {DEMO}")
             overrides = {"max_minutes": DEMO_MINUTES} | overrides if preset == "default" else overrides
         view = open_view(data or DEMO, "fields", partition)
         announce(view)
-        if score := run_model(model, view, out or Path("runs", model), preset, overrides, split):
+        if saved:
+            score = score_pretrained(saved, view, out or Path("runs", f"{model}-pretrained"), split)
+        else:
+            score = run_model(model, view, out or Path("runs", model), preset, overrides, split)
+        if score:
             click.echo(printable(describe(score)))
-
-
-def require_torch() -> None:
-    if not all(importlib.util.find_spec(name) for name in ("torch", "accelerate", "safetensors")):
-        raise DataError("Models need torch: install blendednet with the [baselines] extra")
 
 
 if __name__ == "__main__":

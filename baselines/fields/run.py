@@ -1,6 +1,5 @@
 """One run of a field model: train it, save it, predict every point of a split, and score that."""
 
-import os
 from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
@@ -19,7 +18,8 @@ from baselines.models import network_class
 from baselines.scoring.result import Score
 from baselines.scoring.score import score_on
 from baselines.submission import Submission, SubmissionWriter
-from baselines.training.run_folder import claim_run
+from baselines.training.devices import describe_hardware, make_accelerator, memory_advice
+from baselines.training.run_folder import SCORE_FILE, claim_run
 from baselines.training.settings import Settings, Training, divide
 from baselines.training.trainer import Trainer
 from hub.errors import DataError, UsageError
@@ -41,12 +41,8 @@ def run_model(
     kind = network_class(name)
     sizes, settings = resolve_settings(kind, preset, overrides or {})
     spec = FieldSpec.from_view(view, settings.conditions)
-    if not len(view.rows(split)):
-        raise DataError(
-            f"{view.folder} has no {split} cases to score in the partition {view.partition}. "
-            "A small dataset of your own can state its splits in a split column of --table."
-        )
-    accelerator = _accelerator(settings)
+    check_scorable(spec, view, split)
+    accelerator = make_accelerator(settings.mixed_precision)
     leads = accelerator.is_main_process
     torch.manual_seed(settings.seed)
     manifest, fingerprint = view.manifest, view.division.fingerprint
@@ -54,22 +50,16 @@ def run_model(
         dataset=manifest.name, synthetic=manifest.synthetic, partition=view.partition, fingerprint=fingerprint
     )
     model = Surrogate(name, kind(spec, sizes), origin)
-    description = {
-        "model": name,
-        "dataset": manifest.name,
-        "partition": view.partition,
-        "fingerprint": fingerprint,
-    }
-    description |= sizes.model_dump(mode="json") | settings.model_dump(mode="json")
 
-    with claim_run(out, description) if leads else nullcontext():
+    with claim_run(out, describe_run(name, view, sizes, settings)) if leads else nullcontext():
         accelerator.wait_for_everyone()
-        hardware = _hardware(accelerator)
+        hardware = describe_hardware(accelerator.device, accelerator.num_processes)
         if leads:
             say(f"{name}: {model.parameter_count:,} parameters, on {hardware}, in {out}")
             say(f"Predicting {', '.join(spec.channels)} from {', '.join(['the surface', *spec.conditions])}")
         model.network.prepare(view.rows("train"))
-        seconds = _train(accelerator, model.network, settings, view, out) if model.parameter_count else 0
+        with memory_advice("Split each batch with a lower --set cases_a_pass=N, in the same --out."):
+            seconds = _train(accelerator, model.network, settings, view, out) if model.parameter_count else 0
         accelerator.end_training()
         if not leads:
             return None
@@ -92,15 +82,37 @@ def resolve_settings(
         raise UsageError(f"The setting {first_problem(error)}") from error
 
 
+def describe_run(name: str, view: StoredView, *settings: Settings) -> dict[str, Any]:
+    """What `run.json` holds."""
+    description = {"model": name, "dataset": view.manifest.name, "partition": view.partition}
+    description["fingerprint"] = view.division.fingerprint
+    for group in settings:
+        description |= group.model_dump(mode="json")
+    return description
+
+
+def check_scorable(spec: FieldSpec, view: StoredView, split: str) -> None:
+    """Find now what would otherwise fail only after training."""
+    rows = view.rows(split)
+    if not len(rows):
+        raise DataError(
+            f"{view.folder} has no {split} cases to score in the partition {view.partition}. "
+            "A small dataset of your own can state its splits in a split column of --table."
+        )
+    for scalars in rows.scalars.to_pylist():
+        spec.scale_conditions(scalars)
+
+
 def submit(model: Surrogate, view: StoredView, out: Path, split: str = "test", **details: Any) -> Score:
     """Write `submission/` and `score.json` in `out`. A validation score goes in `validation/`, apart."""
     out = out if split == "test" else out / split
     rows = view.rows(split)
+    name = details.pop("name", model.name)
     details |= {"partition": view.partition, "fingerprint": view.division.fingerprint}
     cases = zip(rows.scalars.to_pylist(), rows.slices("points"), rows.slices("normals"), strict=True)
     with (
         SubmissionWriter(
-            out / "submission", model.name, "fields", parameters=model.parameter_count, **details
+            out / "submission", name, "fields", parameters=model.parameter_count, **details
         ) as writer,
         progress_bar("Predicting", len(rows), unit="case") as bar,
     ):
@@ -109,23 +121,8 @@ def submit(model: Surrogate, view: StoredView, out: Path, split: str = "test", *
             writer.add(scalars["case_id"], **fields)
             bar.update()
     score = score_on(Submission(out / "submission"), view, split)
-    write_atomically(out / "score.json", score.model_dump_json(indent=2).encode())
+    write_atomically(out / SCORE_FILE, score.model_dump_json(indent=2).encode())
     return score
-
-
-def _accelerator(settings: Training) -> Accelerator:
-    if not torch.cuda.is_available():
-        # Without `cpu`, accelerate would let each of torchrun's processes train a model of its own.
-        return Accelerator(cpu=int(os.environ.get("WORLD_SIZE", "1")) > 1)
-    precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    return Accelerator(mixed_precision=precision if settings.mixed_precision else "no")
-
-
-def _hardware(accelerator: Accelerator) -> str:
-    count, device = accelerator.num_processes, accelerator.device
-    if device.type == "cpu":
-        return f"{count * torch.get_num_threads()} CPU threads"
-    return f"{count} x {torch.cuda.get_device_name(device) if device.type == 'cuda' else device.type}"
 
 
 def _train(

@@ -10,10 +10,12 @@ import safetensors.torch
 import torch
 from pydantic import BaseModel, ValidationError
 
+from baselines.fields import authors
 from baselines.fields.network import FieldNetwork
 from baselines.fields.spec import FieldSpec
 from baselines.models import MODELS, network_class
-from hub.errors import DataError
+from baselines.training.run_folder import RUN_FILE
+from hub.errors import DataError, UsageError
 from hub.files import write_atomically
 from hub.store.manifest import first_problem
 
@@ -30,6 +32,10 @@ class Origin(BaseModel):
     partition: str | None = None
     fingerprint: str | None = None
     note: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.dataset} (synthetic data, not CFD)" if self.synthetic else self.dataset
 
 
 class _Config(BaseModel):
@@ -64,13 +70,18 @@ class Surrogate:
     def predict(self, case: Mapping[str, Any], chunk: int = CHUNK_POINTS) -> dict[str, np.ndarray]:
         """Each channel at every point of `case`: a dataset's row, or `points`, `normals` and conditions."""
         (centre, half_size), (mean, std) = self.spec.point_scale, self.spec.channel_scale
+        shapes = [tuple(np.shape(case.get(name))) for name in ("points", "normals")]
+        if shapes[0] != shapes[1] or shapes[0][1:] != (3,) or not shapes[0][0]:
+            raise UsageError(
+                f"A case needs points and normals of shape (N, 3), not {shapes[0]} and {shapes[1]}"
+            )
         inputs = (
             (np.asarray(case["points"]) - centre) / half_size,
-            case["normals"],
+            np.asarray(case["normals"]),
             self.spec.scale_conditions(case),
         )
         points, normals, conditions = (
-            torch.as_tensor(x, dtype=torch.float32, device=self.device) for x in inputs
+            torch.from_numpy(x.astype(np.float32, order="C")).to(self.device) for x in inputs
         )
         scaled = self.network.eval().predict_surface(points, normals, conditions, chunk)
         return dict(zip(self.spec.channels, (scaled.float().cpu().numpy() * std + mean).T, strict=True))
@@ -89,11 +100,24 @@ class Surrogate:
 
     @classmethod
     def from_pretrained(cls, folder: str | os.PathLike[str]) -> Self:
-        """Load what `save_pretrained` wrote, or the model of a run. No code in the folder is run."""
-        folder = Path(folder)
+        """Load a saved model, a run's, or the authors' weights. No code in them is run."""
+        folder = Path(folder).expanduser()
+        if folder.is_file():
+            if folder.name not in (CONFIG_FILE, WEIGHTS_FILE, authors.WEIGHTS_FILE):
+                raise DataError(f"{folder} is a file, but a model is a folder")
+            folder = folder.parent
         folder = folder / "model" if (folder / "model" / CONFIG_FILE).is_file() else folder
+        if not (folder / WEIGHTS_FILE).exists() and authors.holds_authors_weights(folder):
+            origin = Origin(dataset=authors.DATASET, note=authors.NOTE)
+            return cls("filmnet", authors.read_authors_network(folder), origin)
         if not (folder / CONFIG_FILE).is_file():
-            raise DataError(f"{folder} is not a saved model: it has no {CONFIG_FILE}")
+            if (folder / RUN_FILE).is_file():
+                raise DataError(
+                    f"{folder} is a run without a model. If it was stopped, run it again to finish."
+                )
+            raise DataError(
+                f"{folder} is not a saved model: it has no {CONFIG_FILE} or {authors.WEIGHTS_FILE}"
+            )
         try:
             config = _Config.model_validate_json((folder / CONFIG_FILE).read_bytes())
             if config.format_version > FORMAT_VERSION or config.model not in MODELS:
@@ -113,8 +137,8 @@ class Surrogate:
         lines = [
             "---\nlibrary_name: blendednet\n---\n",
             f"# {self.name}\n",
-            f"Predicts {', '.join(self.spec.channels)} on a surface, with {self.parameter_count:,} parameters.",
-            f"Trained on {origin.dataset}{', which is synthetic data, not CFD' * origin.synthetic}.",
+            f"Predicts {', '.join(self.spec.channels)} on a surface. {self.parameter_count:,} parameters.",
+            f"Trained on {origin.label}.",
             *[f"Partition {origin.partition}, fingerprint {origin.fingerprint}."] * bool(origin.fingerprint),
             *[origin.note] * bool(origin.note),
             "\nIt takes points, outward normals and these conditions, and was trained within:\n",

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,35 +12,54 @@ from hub.errors import DataError
 from hub.files import write_atomically
 
 RUN_FILE, LOCK_FILE = "run.json", ".run.lock"
+CHECKPOINT_FILE, LOG_FILE, SCORE_FILE = "checkpoint.pt", "log.jsonl", "score.json"
 # These do not change what is learnt, so a run may resume with others.
 MACHINE_SETTINGS = ("keep", "workers", "cases_a_pass")
+
+_WORK = {CHECKPOINT_FILE, SCORE_FILE, "model", "submission", "validation"}
+_LITTER = {LOCK_FILE, f".{RUN_FILE}.draft", ".DS_Store"}
 
 
 @contextmanager
 def claim_run(folder: Path, description: Mapping[str, Any]) -> Iterator[None]:
     """Start a run in `folder`, or carry on the same one. Anything else that is there is left alone."""
+    check_run(folder, description)  # before the lock, so that a refusal writes nothing
     folder.mkdir(parents=True, exist_ok=True)
-    entries = {entry.name for entry in folder.iterdir()}
-    if entries and entries.isdisjoint((RUN_FILE, LOCK_FILE)):
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(folder / LOCK_FILE, blocking=False, preserve_lock_file=True))
+        except Timeout:
+            raise DataError(f"Another process is running in {folder}. Choose another --out.") from None
+        check_run(folder, description)
+        write_atomically(folder / RUN_FILE, json.dumps(description, indent=2).encode())
+        yield
+
+
+def check_run(folder: Path, description: Mapping[str, Any]) -> None:
+    """Raise unless this run may use the folder. One that ended before saving any work has no claim on it."""
+    entries = {entry.name for entry in folder.iterdir() if _has_content(entry)} if folder.exists() else set()
+    if entries <= _LITTER:
+        return
+    earlier = _read_description(folder)
+    if not {"model", "fingerprint"} <= earlier.keys():
         raise DataError(f"{folder} holds files that are not a run. Choose a new or empty --out.")
-    try:
-        with FileLock(folder / LOCK_FILE, blocking=False, preserve_lock_file=True):
-            if (folder / RUN_FILE).exists():
-                _check_same(folder, description)
-            write_atomically(folder / RUN_FILE, json.dumps(description, indent=2).encode())
-            yield
-    except Timeout:
-        raise DataError(f"Another process is running in {folder}. Choose another --out.") from None
-
-
-def _check_same(folder: Path, description: Mapping[str, Any]) -> None:
-    try:
-        earlier = dict(json.loads((folder / RUN_FILE).read_bytes()))
-    except (TypeError, ValueError) as error:
-        raise DataError(f"{folder / RUN_FILE} is damaged. Choose another --out.") from error
+    if entries.isdisjoint(_WORK):
+        return
     for name, value in description.items():
         if name not in MACHINE_SETTINGS and earlier.get(name) != value:
             raise DataError(
                 f"{folder} holds another run: its {name} is {earlier.get(name)}, not {value}. "
                 "Choose another --out, or delete the folder."
             )
+
+
+def _has_content(entry: Path) -> bool:
+    return not entry.is_dir() or any(path.is_file() for path in entry.rglob("*"))
+
+
+def _read_description(folder: Path) -> dict[str, Any]:
+    try:
+        description = json.loads((folder / RUN_FILE).read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return description if isinstance(description, dict) else {}

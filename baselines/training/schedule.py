@@ -5,8 +5,6 @@ import math
 WARMUP = 0.03
 ONE_CYCLE_RISE = 1 / 3
 ONE_CYCLE_START = 1 / 25
-PLATEAU_EPOCHS = 10
-PLATEAU_FACTOR = 0.1
 
 
 def rate_factor(schedule: str, progress: float) -> float:

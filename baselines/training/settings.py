@@ -2,9 +2,17 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 
 from hub.errors import UsageError
 
@@ -18,8 +26,8 @@ class Settings(BaseModel):
 class Training(Settings):
     max_minutes: PositiveFloat = 10
     epochs: PositiveInt | None = None
-    """Training ends at whichever of the two limits comes first."""
-    seed: NonNegativeInt = 0
+    """If given, the schedule follows these in place of the clock. `max_minutes` still ends the run."""
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
 
     conditions: tuple[str, ...] | None = None
     """The columns that the model is given. By default, chosen from the dataset."""
@@ -69,7 +77,7 @@ def parse_overrides(settings: Iterable[str]) -> dict[str, Any]:
         if not equals:
             raise UsageError(f"--set takes NAME=VALUE, such as learning_rate=0.002, not {setting!r}")
         try:
-            value = json.loads(text)
+            value = json.loads("null" if text.lower() == "none" else text)
         except ValueError:
             value = [part.strip() for part in text.split(",") if part] if name == "conditions" else text
         overrides[name.replace("-", "_")] = value

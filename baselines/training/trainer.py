@@ -1,42 +1,25 @@
 """Train a network within a budget of time, on any device and number of processes, resumably."""
 
-import io
-import json
 import math
-import pickle
-import time
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from time import monotonic
 
 import torch
 from accelerate import Accelerator
 
 from baselines.fields.loader import Batch, SurfaceLoader
 from baselines.fields.network import FieldNetwork
-from baselines.training.schedule import PLATEAU_EPOCHS, PLATEAU_FACTOR, rate_factor
+from baselines.training.budget import Budget
+from baselines.training.checkpoint import State, Weights, load_checkpoint, save_checkpoint, write_log
+from baselines.training.devices import seed_device
+from baselines.training.schedule import rate_factor
 from baselines.training.settings import Training
 from hub.errors import DataError
-from hub.files import write_atomically
 from hub.progress import progress_bar, say
 
-CHECKPOINT_FILE, LOG_FILE = "checkpoint.pt", "log.jsonl"
 CHECKPOINT_SECONDS = 20
 LOG_POINTS = 200
-GRACE = 0.02
-
-
-@dataclass
-class State:
-    step: int = 0
-    seconds: float = 0.0
-    finished: bool = False
-    best_loss: float = math.inf
-    best_epoch: float = 0.0
-    validations: int = 0
-    plateau_factor: float = 1.0
-    plateau_epoch: float = 0.0
-    log: list[dict[str, float]] = field(default_factory=list)
 
 
 class Trainer:
@@ -57,9 +40,16 @@ class Trainer:
             network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
         )
         self.model, self.optimiser = accelerator.prepare(network, optimiser)
-        self.state = State()
-        self.best_weights: dict[str, torch.Tensor] = {}
+        self._saved_parts = {"weights": network, "optimiser": self.optimiser}
+        if accelerator.scaler:
+            self._saved_parts["scaler"] = accelerator.scaler
+
+        # The validation loader's batches are one pass each.
+        passes_a_step = max(1, settings.batch_size / (settings.cases_a_pass or settings.batch_size))
+        self.state = State(Budget(60 * settings.max_minutes, len(validation or ()) / passes_a_step))
+        self.best_weights: Weights = {}
         self._losses: list[float] = []
+        self._started = 0.0
 
     @property
     def epoch(self) -> float:
@@ -67,17 +57,22 @@ class Trainer:
 
     @property
     def progress(self) -> float:
-        by_time = self.state.seconds / (60 * self.settings.max_minutes)
-        if not self.settings.epochs:
-            return min(1.0, by_time)
-        # The clock counts only after a grace, so that a run that its epochs end repeats exactly.
-        return min(1.0, max(self.epoch / self.settings.epochs, (by_time - GRACE) / (1 - GRACE)))
+        """What the schedule follows. With `epochs` it ignores the clock, so that a run repeats exactly."""
+        return self.epoch / self.settings.epochs if self.settings.epochs else self.state.budget.progress
 
     def train(self) -> State:
         """Leaves the weights with the best validation loss in the network; without validation, the last."""
-        self._restore()
+        if restored := load_checkpoint(self.folder, self._saved_parts):
+            self.state, self.best_weights = restored
+            done = "This run has finished training" if self.state.finished else "Resuming"
+            self._say(f"{done} after {self.state.step} steps and {self.state.seconds / 60:.1f} minutes")
         if not self.state.finished:
-            self._run()
+            try:
+                self._run()
+            finally:  # the curve of a run that failed shows why
+                if self.accelerator.is_main_process:
+                    write_log(self.folder, self.state)
+            self._explain_ending()
         self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
         if self.best_weights:
             self.network.load_state_dict(self.best_weights)
@@ -85,102 +80,119 @@ class Trainer:
 
     def _run(self) -> None:
         state, quiet = self.state, not self.accelerator.is_main_process
-        started, saved_at = time.monotonic() - state.seconds, state.seconds
+        self._started, saved_at = monotonic() - state.seconds, state.seconds
         layout = "{l_bar}{bar}| [{elapsed}<{remaining}{postfix}]"
         with progress_bar(
             "Training", 1.0, initial=self.progress, bar_format=layout, disable=quiet, delay=0
         ) as bar:
             while not state.finished:
                 for batch in self.training.epoch(*divmod(state.step, len(self.training))):
-                    loss = self._step(batch.to(self.accelerator.device))
-                    # Agreed between processes, so that all take the same turns below.
-                    loss, state.seconds = self._mean_over_processes(loss, time.monotonic() - started)
-                    self._after_step(loss)
-                    if state.finished or state.seconds - saved_at > CHECKPOINT_SECONDS:
+                    self._after_step(self._step(batch.to(self.accelerator.device)))
+                    if state.finished or state.seconds - saved_at >= CHECKPOINT_SECONDS:
                         self._save()
                         saved_at = state.seconds
                     bar.set_postfix_str(self._status(), refresh=False)
-                    bar.update(self.progress - bar.n)
+                    shown = 1 if state.finished else max(self.progress, state.budget.progress)
+                    bar.update(max(0, shown - bar.n))
                     if state.finished:
                         break
 
     def _step(self, batch: Batch) -> float:
         settings, accelerator = self.settings, self.accelerator
-        factor = rate_factor(settings.schedule, self.progress) * self.state.plateau_factor
+        factor = rate_factor(settings.schedule, self.progress) * self.state.selection.plateau_factor
         for group in self.optimiser.param_groups:
             group["lr"] = settings.learning_rate * factor
         # Seeded by the step, so that a resumed run draws what an unbroken one would.
-        torch.manual_seed(hash((settings.seed, self.state.step, accelerator.process_index)))
+        seed_device(hash((settings.seed, self.state.step, accelerator.process_index)), accelerator.device)
         self.model.train()
-        parts, total = batch.parts(settings.cases_a_pass or len(batch.cases)), 0.0
-        for part in parts:
-            with nullcontext() if part is parts[-1] else accelerator.no_sync(self.model):
-                predicted = self.model(part.points, part.normals, part.conditions)
-                loss = self.network.loss(predicted, part) * len(part.cases) / len(batch.cases)
-                accelerator.backward(loss)
-            total += loss.item()
+        total, cases = 0.0, 0
+        for part in batch.parts(settings.cases_a_pass or len(batch.cases)):
+            cases += len(part.cases)
+            # On a CPU one of the paper's batches can outlast the whole budget.
+            is_last = cases == len(batch.cases) or self._elapsed() >= self.state.budget.limit
+            with nullcontext() if is_last else accelerator.no_sync(self.model):
+                loss = self.network.loss(self.model(part.points, part.normals, part.conditions), part)
+                accelerator.backward(loss * (len(part.cases) / len(batch.cases)))
+            total += loss.item() * len(part.cases)
+            if is_last:
+                break
         if settings.clip:
             accelerator.clip_grad_norm_(self.model.parameters(), settings.clip)
         self.optimiser.step()
         self.optimiser.zero_grad()
-        self.state.step += 1
-        return total
+        return total / cases
+
+    def _after_step(self, loss: float) -> None:
+        state, budget = self.state, self.state.budget
+        # Agreed between processes, so that all take the same turns below.
+        loss, now = self._mean_over_processes(loss, self._elapsed())
+        budget.add_step(now)
+        self._check_finite(loss, "training loss")
+        self._losses.append(loss)
+        state.finished = self.progress >= 1 or budget.exhausted
+        if self.validation and self._should_validate():
+            self._log(validation_loss=self._validate(self.validation))
+            state.finished |= state.selection.out_of_patience or budget.exhausted
+        elif state.finished or self._is_time_to_log():
+            self._log()
+
+    def _should_validate(self) -> bool:
+        state, settings = self.state, self.settings
+        if state.finished:
+            return state.budget.can_validate
+        if settings.validations is None:
+            return state.step % len(self.training) == 0 and state.budget.has_room_to_validate(sparingly=False)
+        come_due = int(self.progress * settings.validations + 1e-9)
+        if come_due <= state.validations:
+            return False
+        state.validations = come_due
+        return state.budget.has_room_to_validate(sparingly=not settings.epochs)
+
+    @torch.no_grad()
+    def _validate(self, loader: SurfaceLoader) -> float:
+        self.network.eval()
+        seed_device(0, self.accelerator.device)  # with epoch 0, every validation sees the same draws
+        total = cases = 0.0
+        for batch in loader.epoch(0):
+            batch = batch.to(self.accelerator.device)
+            predicted = self.network(batch.points, batch.normals, batch.conditions)
+            total += self.network.loss(predicted, batch).item() * len(batch.cases)
+            cases += len(batch.cases)
+        total, cases, now = self._mean_over_processes(total, cases, self._elapsed())
+        self.state.budget.add_validation(now)
+        self._check_finite(loss := total / cases, "validation loss")
+        if self.state.selection.observe(loss, self.epoch, self.settings):
+            self.best_weights = {
+                name: v.to("cpu", copy=True) for name, v in self.network.state_dict().items()
+            }
+        return loss
+
+    def _save(self) -> None:
+        # A step's loss comes before its update, so it may be finite when the weights no longer are.
+        self._check_finite(sum(p.detach().abs().sum().item() for p in self.network.parameters()), "weights")
+        if self.accelerator.is_main_process:
+            save_checkpoint(self.folder, self.state, self.best_weights, self._saved_parts)
+            write_log(self.folder, self.state)
+
+    def _elapsed(self) -> float:
+        return monotonic() - self._started
 
     def _mean_over_processes(self, *values: float) -> list[float]:
         if self.accelerator.num_processes == 1:
             return list(values)
         return self.accelerator.reduce(torch.tensor(values, device=self.accelerator.device), "mean").tolist()
 
-    def _after_step(self, loss: float) -> None:
-        state, settings = self.state, self.settings
-        self._check_finite(loss, "training")
-        self._losses.append(loss)
-        state.finished = self.progress >= 1
-        if settings.validations is None:
-            due = state.step % len(self.training) == 0
-        else:
-            due = self.progress * settings.validations >= state.validations + 1
-        if self.validation and (due or state.finished):
-            self._log(validation_loss=self._validate(self.validation))
-        elif (
-            state.finished
-            or self.progress >= (state.log[-1]["progress"] if state.log else 0) + 1 / LOG_POINTS
-        ):
-            self._log()
-
-    def _check_finite(self, loss: float, kind: str) -> None:
-        if not math.isfinite(loss):
+    def _check_finite(self, value: float, what: str) -> None:
+        if not math.isfinite(value):
             raise DataError(
-                f"The {kind} loss became {loss} at step {self.state.step}, so the run stopped. "
-                f"Try a lower rate than {self.settings.learning_rate:g} with --set learning_rate=..., and a new --out."
+                f"The {what} became {value} at step {self.state.step}, so the run stopped. Try a lower rate "
+                f"than {self.settings.learning_rate:g} with --set learning_rate=..., and a new --out."
             )
 
-    @torch.no_grad()
-    def _validate(self, loader: SurfaceLoader) -> float:
-        state, settings = self.state, self.settings
-        self.network.eval()
-        total = cases = 0.0
-        for batch in loader.epoch(0):  # always the same points
-            batch = batch.to(self.accelerator.device)
-            predicted = self.network(batch.points, batch.normals, batch.conditions)
-            total += self.network.loss(predicted, batch).item() * len(batch.cases)
-            cases += len(batch.cases)
-        total, cases = self._mean_over_processes(total, cases)
-        loss = total / cases
-        self._check_finite(loss, "validation")
-
-        state.validations = int(self.progress * (settings.validations or 0))
-        if loss < state.best_loss:
-            state.best_loss, state.best_epoch, state.plateau_epoch = loss, self.epoch, self.epoch
-            self.best_weights = {name: value.clone() for name, value in self.network.state_dict().items()}
-        if settings.schedule == "plateau" and self.epoch - state.plateau_epoch > PLATEAU_EPOCHS:
-            state.plateau_factor, state.plateau_epoch = state.plateau_factor * PLATEAU_FACTOR, self.epoch
-        if (
-            settings.patience
-            and self.epoch >= max(state.best_epoch, settings.warmup_epochs) + settings.patience
-        ):
-            state.finished = True
-        return loss
+    def _is_time_to_log(self) -> bool:
+        last = self.state.log[-1] if self.state.log else {"progress": 0, "minutes": 0}
+        by_clock = (self.state.seconds / 60 - last["minutes"]) / self.settings.max_minutes
+        return max(self.progress - last["progress"], by_clock) >= 1 / LOG_POINTS
 
     def _log(self, **more: float) -> None:
         entry = {
@@ -196,36 +208,18 @@ class Trainer:
 
     def _status(self) -> str:
         loss = f", loss {self.state.log[-1]['loss']:.3g}" if self.state.log else ""
-        best = f", best validation {self.state.best_loss:.3g}" if self.best_weights else ""
+        best = f", best validation {self.state.selection.best_loss:.3g}" if self.best_weights else ""
         return f"epoch {self.epoch:.1f}{loss}{best}"
 
-    def _save(self) -> None:
-        if not self.accelerator.is_main_process:
-            return
-        checkpoint = {
-            "state": asdict(self.state),
-            "weights": self.network.state_dict(),
-            "best_weights": self.best_weights,
-            "optimiser": self.optimiser.state_dict(),
-        }
-        buffer = io.BytesIO()
-        torch.save(checkpoint, buffer)
-        write_atomically(self.folder / CHECKPOINT_FILE, buffer.getvalue())
-        write_atomically(
-            self.folder / LOG_FILE, "".join(json.dumps(e) + "\n" for e in self.state.log).encode()
-        )
+    def _explain_ending(self) -> None:
+        selection, epochs = self.state.selection, self.settings.epochs
+        if selection.out_of_patience:
+            self._say(f"Stopped early: validation has not improved since epoch {selection.best_epoch:.4g}")
+        elif epochs and self.epoch < epochs:
+            self._say(f"Time ran out after {self.epoch:.3g} of {epochs} epochs, before the schedule's end")
+        if self.validation and not self.best_weights:
+            self._say("There was too little time to validate, so the last weights are kept")
 
-    def _restore(self) -> None:
-        path = self.folder / CHECKPOINT_FILE
-        if not path.exists():
-            return
-        try:
-            checkpoint = torch.load(path, self.accelerator.device, weights_only=True)
-            self.state, self.best_weights = State(**checkpoint["state"]), checkpoint["best_weights"]
-            self.network.load_state_dict(checkpoint["weights"])
-            self.optimiser.load_state_dict(checkpoint["optimiser"])
-        except (EOFError, LookupError, OSError, RuntimeError, TypeError, pickle.UnpicklingError) as error:
-            raise DataError(f"{path} is damaged. Delete it to train from the start.") from error
+    def _say(self, message: str) -> None:
         if self.accelerator.is_main_process:
-            done = "This run has finished training" if self.state.finished else "Resuming"
-            say(f"{done} after {self.state.step} steps and {self.state.seconds / 60:.1f} minutes")
+            say(message)

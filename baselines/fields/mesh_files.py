@@ -1,0 +1,96 @@
+"""The files of a prediction: a bare VTK or STL surface in, and a `.vtp` with its fields out."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from blendednet.mesh.cells import triangulate
+from blendednet.mesh.legacy_vtk import SIGNATURE, read_legacy
+from blendednet.mesh.limits import MAX_FILE_BYTES, check_limit
+from blendednet.mesh.raw import RawMesh, finite_float32
+from blendednet.mesh.surface import Surface, make_surface
+from blendednet.mesh.xml_vtk import read_xml
+from hub.errors import BadCase, DataError
+from hub.files import write_atomically
+
+_STL_HEADER_BYTES = 84
+_STL_FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
+_DUPLICATE_OR_HIDDEN = 1 | 32  # bits of VTK's ghost array
+
+
+def read_mesh(path: Path, up: str = "z") -> Surface:
+    """A `.vtk`, `.vtp`, `.vtu` or `.stl` surface, turned outward. Any fields in it are ignored."""
+    try:
+        check_limit(path.stat().st_size, MAX_FILE_BYTES, "bytes")
+        content = path.read_bytes()
+        if path.suffix.lower() == ".stl":
+            points, faces = _joined(_stl_corners(content))
+        elif SIGNATURE.match(content):
+            points, faces = _triangles(read_legacy(content))
+        elif b"<VTKFile" in content[:4096]:
+            points, faces = _triangles(read_xml(content))
+        else:
+            raise BadCase("it is not a .vtk, .vtp, .vtu or .stl surface")
+        return make_surface(points, faces, {}, up)
+    except BadCase as error:
+        raise DataError(f"{path} cannot be used: {error}") from error
+
+
+def write_vtp(
+    path: Path, surface: Surface, arrays: Mapping[str, np.ndarray], facts: Mapping[str, float | str]
+) -> None:
+    """`arrays` go on the points, and `facts` in the field data."""
+    import pyvista
+
+    mesh = pyvista.PolyData.from_regular_faces(surface.points, surface.faces)
+    mesh.point_data.update({name: np.ascontiguousarray(values) for name, values in arrays.items()})
+    mesh.point_data.active_scalars_name = next(iter(arrays))
+    mesh.point_data.set_array(surface.normals, "normals")
+    for name, value in facts.items():
+        # pyvista takes only ASCII text.
+        mesh.field_data[name] = [
+            value.encode("ascii", "replace").decode() if isinstance(value, str) else value
+        ]
+    # VTK only logs a failure to write, so it does not get the real path.
+    with TemporaryDirectory() as scratch:
+        mesh.save(draft := Path(scratch, "surface.vtp"))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, draft.read_bytes())
+
+
+def _triangles(mesh: RawMesh) -> tuple[np.ndarray, np.ndarray]:
+    points = finite_float32(mesh.points, "the list of points")
+    faces, owners = triangulate(points, mesh.cells)
+    real = np.ones(sum(map(len, mesh.cells)), bool)
+    for array in mesh.arrays:
+        if array.on_cells and array.name == "vtkGhostType" and len(flags := array.load()) == len(real):
+            real &= flags.astype(np.uint8) & _DUPLICATE_OR_HIDDEN == 0
+    return points, faces[real[owners]]
+
+
+def _stl_corners(content: bytes) -> np.ndarray:
+    # A binary file may also begin with "solid", so its length decides.
+    facets = int.from_bytes(content[_STL_HEADER_BYTES - 4 : _STL_HEADER_BYTES], "little")
+    if len(content) == _STL_HEADER_BYTES + facets * _STL_FACET.itemsize:
+        return np.frombuffer(content, _STL_FACET, offset=_STL_HEADER_BYTES)["corners"].reshape(-1, 3)
+    text = content.lower()
+    if not text.lstrip().startswith(b"solid") or b"endsolid" not in text[-1024:]:
+        raise BadCase("it is cut short, or is not an STL file")
+    try:
+        corners = np.array(re.findall(rb"^\s*vertex\s+(\S+)\s+(\S+)\s+(\S+)", text, re.MULTILINE), float)
+    except ValueError as error:
+        raise BadCase("one of its vertices is not three numbers") from error
+    if len(corners) != 3 * text.count(b"endfacet"):
+        raise BadCase("one of its facets does not have three vertices")
+    return corners.reshape(-1, 3)
+
+
+def _joined(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """STL repeats a point for each of its triangles. Equal ones become one, in order of first use."""
+    corners = finite_float32(corners, "the list of points") + np.float32(0)  # -0.0 becomes 0.0
+    _, first, inverse = np.unique(corners, axis=0, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return corners[first[order]], np.argsort(order)[inverse].reshape(-1, 3)

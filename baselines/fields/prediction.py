@@ -1,0 +1,58 @@
+"""One design at one flight condition: its fields, its forces, and any reason to distrust them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from baselines.channels import integrate
+from baselines.fields.ranges import conditions_outside, planform_disagrees, points_outside
+from baselines.fields.surrogate import Surrogate
+from blendednet.forces import coefficients
+from blendednet.loft import loft
+from blendednet.mesh.surface import Surface, make_surface
+from blendednet.planform import PARAMETERS
+from hub.errors import DataError, UsageError
+
+LOFT_POINTS = 20_000
+FORCES = ("cl", "cd", "cm", "ld")
+
+
+@dataclass(frozen=True)
+class Prediction:
+    surface: Surface
+    fields: dict[str, np.ndarray]
+    forces: dict[str, float | None]
+    """`cl`, `cd`, `cm` and `ld`. Without `alpha_deg`, only the moment is known."""
+    warnings: list[str]
+
+
+def predict_design(
+    model: Surrogate,
+    conditions: Mapping[str, float],
+    surface: Surface | None = None,
+    loft_points: int = LOFT_POINTS,
+) -> Prediction:
+    """Without a surface, the planform among `conditions` is lofted."""
+    spec, reference, warnings = model.spec, model.spec.reference, []
+    if surface is None:
+        if reference.up != "z":
+            raise UsageError("This model was trained with y up, and a planform's loft has z up. Give a mesh.")
+        shape = loft(conditions, loft_points)
+        surface, reference = make_surface(shape.points, shape.faces, {}), replace(reference, half_model=False)
+    elif not spec.conditions.keys().isdisjoint(PARAMETERS):
+        warnings = planform_disagrees(conditions, surface.points)
+
+    with np.errstate(all="ignore"):
+        fields = model.predict({**conditions, "points": surface.points, "normals": surface.normals})
+    used = surface.points[surface.areas > 0]
+    warnings = [*conditions_outside(spec, conditions), *points_outside(spec, used), *warnings]
+    if not all(np.isfinite(values).all() for values in fields.values()):
+        raise DataError("\n".join(["The model gave NaN or infinite values.", *warnings]))
+
+    loads = integrate(fields, surface.points, surface.areas, surface.vector_areas, reference)
+    forces: dict[str, float | None] = dict.fromkeys(FORCES) | {"cm": float(loads[2])}
+    if "alpha_deg" in conditions:
+        cl, cd, _ = coefficients(loads, conditions["alpha_deg"])
+        forces |= {"cl": cl, "cd": cd, "ld": cl / cd if cd else None}
+    return Prediction(surface, fields, forces, warnings)

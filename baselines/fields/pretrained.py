@@ -1,0 +1,53 @@
+"""Score a saved or imported model on a dataset, without training."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from baselines.channels import channels_of
+from baselines.fields.run import check_scorable, describe_run, submit
+from baselines.fields.surrogate import Origin, Surrogate
+from baselines.scoring.result import Score
+from baselines.training.devices import best_device
+from baselines.training.run_folder import claim_run
+from hub.errors import DataError, UsageError
+from hub.progress import say
+from hub.store.reading import StoredView
+
+
+def load_named(name: str, folder: Path) -> Surrogate:
+    model = Surrogate.from_pretrained(folder)
+    if model.name != name:
+        raise UsageError(f"{folder} holds a {model.name}, not a {name}")
+    return model
+
+
+def score_pretrained(model: Surrogate, view: StoredView, out: Path, split: str = "test") -> Score | None:
+    """Writes a run's submission and score. Under torchrun, rank 0 does it alone."""
+    if os.environ.get("RANK", "0") != "0":
+        return None
+    if missing := [
+        channel for channel in channels_of(view.record.arrays) if channel not in model.spec.channels
+    ]:
+        raise DataError(f"{view.manifest.name} is scored on {', '.join(missing)}, which this model lacks")
+    check_scorable(model.spec, view, split)
+    with claim_run(out, describe_run(model.name, view) | {"pretrained": _digest(model)}):
+        say(note := _provenance(model.origin, view))
+        name = f"{model.name} (pretrained)"
+        return submit(model.to(best_device()), view, out, split, name=name, note=note)
+
+
+def _provenance(origin: Origin, view: StoredView) -> str:
+    trained = f"This model was trained on {origin.label}."
+    if origin.note:
+        return f"{trained} {origin.note}"
+    if origin.fingerprint == view.division.fingerprint:
+        return trained
+    return f"{trained} That is another dataset or partition, whose training cases may include these shapes."
+
+
+def _digest(model: Surrogate) -> str:
+    digest = hashlib.sha256(model.spec.model_dump_json().encode())
+    for value in model.network.state_dict().values():
+        digest.update(value.cpu().numpy().tobytes())
+    return digest.hexdigest()[:16]

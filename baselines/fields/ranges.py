@@ -1,0 +1,69 @@
+"""Say where a case differs from what a model was trained on."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from baselines.fields.spec import FieldSpec
+from blendednet.mesh.axes import up_axis
+from blendednet.planform import extent
+from hub.errors import UsageError
+
+ROUNDING = 1e-6
+BOX_MARGIN = 0.05
+SMALLEST_SHARE = 0.2
+PLANFORM_TOLERANCE = 0.05
+
+
+def conditions_outside(spec: FieldSpec, conditions: Mapping[str, float]) -> list[str]:
+    warnings = []
+    for name, trained in spec.conditions.items():
+        value, slack = conditions[name], ROUNDING * abs(conditions[name])
+        if not trained.low - slack <= value <= trained.high + slack:
+            warnings.append(
+                f"{name} is {value:g}, outside the training range of {trained.low:g} to {trained.high:g}"
+            )
+    return warnings
+
+
+def points_outside(spec: FieldSpec, points: np.ndarray) -> list[str]:
+    low, high = np.array(spec.box_low), np.array(spec.box_high)
+    size = (high - low).max()
+    margin = BOX_MARGIN * (high - low) + ROUNDING * size
+    outside = (points < low - margin) | (points > high + margin)
+    first, last = points.min(axis=0), points.max(axis=0)
+    share = (last - first).max() / size
+    if outside.any():
+        spans = [
+            f"{'xyz'[axis]} runs from {first[axis]:.3g} to {last[axis]:.3g}, "
+            f"not {low[axis]:.3g} to {high[axis]:.3g}"
+            for axis in np.flatnonzero(outside.any(axis=0))
+        ]
+        hint = ". Is it in other units, such as millimetres?" * bool(share > 1 / SMALLEST_SHARE)
+        count = f"{outside.any(axis=1).sum():,} of {len(points):,} points"
+        return [f"{count} lie outside the training range: {'; '.join(spans)}{hint}"]
+    if share < SMALLEST_SHARE:
+        return [f"The surface is {share:.2g} times the size of the training range. Is it in other units?"]
+    side = 3 - up_axis(spec.reference.up)
+    if _is_one_sided(first[side], last[side]) and not _is_one_sided(low[side], high[side]):
+        return ["The surface is one side only, unlike the training surfaces. Its forces are not doubled."]
+    return []
+
+
+def planform_disagrees(conditions: Mapping[str, float], points: np.ndarray) -> list[str]:
+    """A model that takes both expects the planform to describe the mesh."""
+    try:
+        expected = extent(conditions)
+    except UsageError:
+        return []  # no whole planform was given
+    found = points[:, 0].max(), np.abs(points[:, 1]).max()
+    if np.allclose(found, expected, rtol=PLANFORM_TOLERANCE):
+        return []
+    return [
+        f"The mesh reaches x = {found[0]:.3g} with a half-span of {found[1]:.3g}, "
+        f"but its planform gives {expected[0]:.3g} and {expected[1]:.3g}"
+    ]
+
+
+def _is_one_sided(low: float, high: float) -> bool:
+    return min(-low, high) < BOX_MARGIN * (high - low)
