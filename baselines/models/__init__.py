@@ -10,6 +10,13 @@ if TYPE_CHECKING:
 
 MODELS = {
     "filmnet": "baselines.models.filmnet:FiLMNet",
+    "pointnet": "baselines.models.pointnet:PointNet",
+    "transolver": "baselines.models.transolver:Transolver",
+    "gnot": "baselines.models.gnot:GNOT",
+    "graphsage": "baselines.models.graphsage:GraphSAGE",
+    "graphunet": "baselines.models.graphunet:GraphUNet",
+    "mean": "baselines.models.mean:Mean",
+    "nearest": "baselines.models.nearest:Nearest",
 }
 
 

@@ -1,0 +1,15 @@
+"""The lowest floor: the training mean of each channel, everywhere."""
+
+from typing import Any, ClassVar
+
+from torch import Tensor
+
+from baselines.fields.network import FieldNetwork
+
+
+class Mean(FieldNetwork):
+    presets: ClassVar[dict[str, dict[str, Any]]] = {"default": {}, "paper": {}}
+
+    def forward(self, points: Tensor, normals: Tensor, conditions: Tensor) -> Tensor:
+        # Channels are standardised on the training split, so their means are zero.
+        return points.new_zeros(*points.shape[:-1], len(self.spec.channels))
