@@ -1,4 +1,4 @@
-"""From what the user calls a dataset, a name or a folder, to an open view of it."""
+"""From what the user calls a dataset, a name, a folder or a Hub id, to an open view of it."""
 
 import os
 import re
@@ -10,9 +10,13 @@ from hub.builder import Builder
 from hub.cache import Cache
 from hub.errors import DataError, UsageError
 from hub.progress import say
+from hub.publish.folder import WORK_FOLDER
+from hub.publish.origin import ExportedFolder
+from hub.publish.record import RECORD_FILE
+from hub.publish.view import MirroredView, open_export, shards_of
 from hub.registry import builder_names, get_builder
 from hub.store.manifest import MANIFEST_FILE, read_manifest
-from hub.store.reading import StoredView, open_folder
+from hub.store.reading import Rows, StoredView, open_folder
 
 Data = str | os.PathLike[str]
 
@@ -26,18 +30,50 @@ def open_view(
     cache_dir: Data | None = None,
     fetch: bool = True,
 ) -> StoredView:
-    """Open a registered name or a built folder. A name wins over a folder called the same: use `./name`.
+    """Open a registered name, a built or exported folder, or a Hub id: the first that `data` can be.
 
-    A named dataset is built if it is missing; unless `fetch` is false, it is also downloaded.
+    A named dataset is built if it is missing; unless `fetch` is false, it is also downloaded. Of an
+    export only the table is fetched here. Its arrays follow when `Rows.slices` asks for them.
     """
     if isinstance(data, str) and data in builder_names():
         folder = _cached_build(get_builder(data), config, revision, Cache.at(cache_dir), fetch)
     elif not (folder := Path(data).expanduser()).is_dir():
-        raise DataError(f"{str(data)!r} is neither a folder nor one of: {', '.join(builder_names())}")
-    view = open_folder(folder, config, partition)
+        if isinstance(data, str) and is_hub_id(data) and not folder.exists():
+            return _open_hosted(data, config, partition, revision, Cache.at(cache_dir))
+        raise DataError(
+            f"{str(data)!r} is neither a folder, a Hub id such as org/name, "
+            f"nor one of: {', '.join(builder_names())}"
+        )
+    view: StoredView
+    if not (folder / MANIFEST_FILE).exists() and (folder / RECORD_FILE).is_file():
+        record = (folder / RECORD_FILE).read_bytes()
+        view = open_export(ExportedFolder(folder.resolve()), record, config, partition, Cache.at(cache_dir))
+    elif not (folder / MANIFEST_FILE).exists() and (folder / WORK_FOLDER).is_dir():
+        raise DataError(f"The export to {folder} has not finished. If it was interrupted, run it again.")
+    else:
+        view = open_folder(folder, config, partition)
     if revision not in (None, view.manifest.version):
         raise DataError(f"{folder} has data version {view.manifest.version}, not {revision}")
     return view
+
+
+def is_hub_id(text: str) -> bool:
+    word = r"\w([\w.-]{0,94}\w)?"
+    return bool(re.fullmatch(f"{word}/{word}", text, re.ASCII)) and not re.search(r"--|\.\.|\.git$", text)
+
+
+def fetch_arrays(view: StoredView, rows: Rows) -> None:
+    """Put the arrays of `rows` on disk, for a reader that does not go through `view.rows(...).slices`."""
+    if isinstance(view, MirroredView):
+        view.mirror.fill(shards_of(rows))
+
+
+def export_problems(view: StoredView) -> list[str]:
+    """If `view` is of an exported folder or a Hub repository, what is wrong with the files there."""
+    if not isinstance(view, MirroredView):
+        return []
+    origin, files = view.mirror.origin, view.mirror.record.data_files
+    return [f"{path} of {origin} {problem}" for path, problem in origin.damaged(files).items()]
 
 
 def announce(view: StoredView) -> None:
@@ -49,6 +85,23 @@ def announce(view: StoredView) -> None:
             f"{len(view.rejected)} cases of {view.manifest.name} were rejected when it was built, and are "
             "left out. `blendednet info` lists them."
         )
+
+
+def _open_hosted(
+    repo_id: str, config: str | None, partition: str, revision: str | None, cache: Cache
+) -> StoredView:
+    from hub.publish.host_errors import NoRevision
+    from hub.publish.hosted import find_export
+
+    try:
+        commit, record = find_export(repo_id, revision, cache)
+    except NoRevision:
+        raise
+    except DataError as error:
+        raise DataError(
+            f"{repo_id!r} is not a folder in {Path.cwd()}, and cannot be read as a Hub id either. {error}"
+        ) from error
+    return open_export(commit, record, config, partition, cache)
 
 
 def _cached_build(

@@ -2,8 +2,9 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -23,10 +24,14 @@ from hub.builder import SPLITS
 from hub.errors import UsageError
 from hub.loading.dataset import StoredDataset
 from hub.loading.feature import StoredArray, references
+from hub.publish.mirror import Mirror
+from hub.publish.view import MirroredView
 from hub.resolve import Data, announce, open_view
 from hub.store.reading import StoredView
 
 STREAM_SHARDS = 64
+
+Batches = Iterator[tuple[Any, pa.Table]]
 
 
 def load_dataset(
@@ -42,12 +47,12 @@ def load_dataset(
     """Load a dataset as `datasets` objects, downloading and building it first if it is missing.
 
     Args:
-        path: A name from `blendednet list`, or a built folder.
+        path: A name from `blendednet list`, a built or exported folder, or a Hub id such as `org/name`.
         config: The view: `fields` or `scalars` for aircraft, `optima` or `trajectories` for airfoils.
         split: `train`, `validation` or `test`, a slice or sum such as `train[:10%]`, or a list of those.
         partition: How cases are divided into splits.
-        streaming: Return iterable datasets.
-        revision: The data version to insist on, such as `1.0.0`.
+        streaming: Return iterable datasets. From a Hub, files are fetched as their rows are reached.
+        revision: The data version to insist on, such as `1.0.0`. On a Hub, any tag, branch or commit.
         cache_dir: Used in place of `BLENDEDNET_HOME`.
 
     Returns:
@@ -59,7 +64,12 @@ def load_dataset(
 
     def load(spec: Any) -> Any:
         dataset = _as_dataset(view, str(spec))
-        return _as_stream(dataset) if streaming else dataset
+        mirror = view.mirror if isinstance(view, MirroredView) and view.record.arrays else None
+        if streaming:
+            return _as_stream(dataset, mirror)
+        if mirror:
+            _fetch_arrays(mirror, dataset.data.table)
+        return dataset
 
     if split is None:
         return (IterableDatasetDict if streaming else DatasetDict)({name: load(name) for name in SPLITS})
@@ -105,9 +115,25 @@ def _table(view: StoredView, split: str) -> pa.Table:
     return table
 
 
-def _as_stream(dataset: Dataset) -> Any:
+def _fetch_arrays(mirror: Mirror, table: pa.Table) -> None:
+    """Fetch the shards that the references in `table` point to. A row's arrays are all in one."""
+    array = next(iter(mirror.record.manifest.views[mirror.config].arrays))
+    folders = {cell.split(b":", 3)[3] for cell in table[array].to_pylist()}
+    mirror.fill(Path(os.fsdecode(folder)).parent.relative_to(mirror.folder).as_posix() for folder in folders)
+
+
+def _fetching(mirror: Mirror, generate: Callable[..., Batches], **options: Any) -> Batches:
+    for key, table in generate(**options):
+        _fetch_arrays(mirror, table)
+        yield key, table
+
+
+def _as_stream(dataset: Dataset, mirror: Mirror | None) -> Any:
     if not len(dataset):
         return IterableDataset.from_generator(partial(iter, ()), features=dataset.features)
     stream = dataset.to_iterable_dataset(num_shards=min(STREAM_SHARDS, len(dataset)))
+    if mirror:
+        source = stream._ex_iterable
+        source.generate_tables_fn = partial(_fetching, mirror, source.generate_tables_fn)
     stream._info, stream._split = dataset.info.copy(), dataset.split
     return stream

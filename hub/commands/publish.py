@@ -1,0 +1,103 @@
+"""`blendednet export` and `push`."""
+
+import re
+import sys
+from importlib.metadata import entry_points
+from pathlib import Path
+
+import click
+
+from hub.cli import view_options
+from hub.errors import DataError, UsageError
+from hub.progress import printable, say
+
+EXPORTERS = "hub.exporters"
+PARQUET = "parquet"
+
+
+@click.command()
+@click.argument("data")
+@click.argument("out", type=click.Path(path_type=Path))
+@click.option(
+    "--format", "kind", default=PARQUET, metavar="NAME", help="parquet (the default), or another such as vtp."
+)
+@view_options
+def export(data: str, out: Path, kind: str, config: str | None, partition: str) -> None:
+    """Write a dataset in a form that other software reads.
+
+    The Parquet form is a Hugging Face repository. It has every partition, and every config unless
+    --config picks one.
+    """
+    if kind != PARQUET:
+        _export_with_plugin(kind, data, out, config, partition)
+        return
+    if partition != "default":
+        raise UsageError("A Parquet export holds every partition. Leave out --partition.")
+
+    from tqdm import tqdm
+
+    from hub.publish.export import export_views, open_views
+    from hub.resolve import announce
+
+    views = open_views(data, config)
+    announce(views[0])
+    record = export_views(views, out)
+    size = tqdm.format_sizeof(sum(file.size for file in record.data_files.values()), "B")
+    click.echo(printable(f"{record.manifest.label}, version {record.manifest.version}, {size} in {out}"))
+
+
+def _export_with_plugin(kind: str, data: str, out: Path, config: str | None, partition: str) -> None:
+    from hub.publish.folder import check_new_or_empty
+    from hub.resolve import announce, open_view
+
+    exporters = entry_points(group=EXPORTERS)
+    if kind not in exporters.names:
+        raise UsageError(
+            f"Unknown format {kind!r}. Choose from: {', '.join([PARQUET, *sorted(exporters.names)])}"
+        )
+    check_new_or_empty(out)
+    view = open_view(data, config, partition)
+    announce(view)
+    out.mkdir(parents=True, exist_ok=True)
+    exporters[kind].load()(view, out)
+    click.echo(printable(f"{view.manifest.label} as {kind} in {out}"))
+
+
+@click.command()
+@click.argument("data")
+@click.argument("repo_id")
+@click.option("--public", is_flag=True, help="Let anyone see it. [default: private]")
+@click.option("--tag", metavar="NAME", help="[default: the data version]")
+@click.option("--move-tag", is_flag=True, help="Upload and move the tag, even if it names other data.")
+@click.option(
+    "--confirm-rights", is_flag=True, help="You may publish this data, although it states no licence."
+)
+def push(
+    data: str, repo_id: str, public: bool, tag: str | None, move_tag: bool, confirm_rights: bool
+) -> None:
+    """Upload a dataset to the Hugging Face Hub as REPO_ID (org/name), and tag its version."""
+    from hub.resolve import announce, is_hub_id
+
+    if not is_hub_id(repo_id):
+        raise UsageError(f"{repo_id!r} is not a Hub id such as org/name")
+    if tag is not None and (tag == "main" or not re.fullmatch(r"\w+([.-]\w+)*", tag, re.ASCII)):
+        raise UsageError(f"{tag!r} cannot be a tag. Use a name such as 1.1.0.")
+
+    from hub.publish.export import open_views
+    from hub.publish.push import Target, push_views
+
+    views = open_views(data)
+    manifest = views[0].manifest
+    announce(views[0])
+    if manifest.licence_id is None and not confirm_rights:
+        _ask_for_rights(f"The source of {manifest.name} states no licence ({manifest.licence}).", repo_id)
+    target = Target(repo_id, tag or manifest.version, public, move_tag)
+    if not push_views(views, target):
+        say(f"Nothing was uploaded: {target.tag} already names this data. --move-tag uploads it anew.")
+    click.echo(f"{target.url} ({'public' if public else 'private'}), tag {target.tag}")
+
+
+def _ask_for_rights(doubt: str, repo_id: str) -> None:
+    question = printable(f"{doubt}\nDo you have the right to upload it to {repo_id}?")
+    if not (sys.stdin and sys.stdin.isatty() and click.confirm(question, err=True)):
+        raise DataError(f"{doubt} If you have the right to upload it, give --confirm-rights.")
