@@ -17,6 +17,7 @@ class AirfoilOpt(Builder):
         licence="None stated by the authors; EngiBench gives the optimized set as CC BY-NC-SA 4.0",
         citation="C. Diniz and M. Fuge, Optimizing Diffusion to Diffuse Optimal Designs, AIAA 2024-2013",
         configs=("optima", "trajectories"),
+        partitions=("default", "paper", "strict"),
         columns={
             "case_id": "The upstream case number",
             "geometry_id": "Equal for cases that start from one airfoil",

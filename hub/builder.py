@@ -35,6 +35,7 @@ class About:
     citation: str
     configs: tuple[str, ...]
     """The views that a complete build has; the first is the default."""
+    partitions: tuple[str, ...] = ("default",)
     synthetic: bool = False
     licence_id: str | None = None
     """The Hub's name for the licence, such as `cc0-1.0`, if the source states one."""
@@ -46,6 +47,12 @@ class About:
     def check_config(self, config: str | None) -> None:
         if config not in (None, *self.configs):
             raise UsageError(f"{self.name} has no config {config!r}. Choose from: {', '.join(self.configs)}")
+
+    def check_partition(self, partition: str) -> None:
+        if partition not in self.partitions:
+            raise UsageError(
+                f"{self.name} has no partition {partition!r}. Choose from: {', '.join(self.partitions)}"
+            )
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import click
 from blendednet.cases.columns import SURFACE_COLUMNS
 from blendednet.cases.names import SURFACE_SUFFIXES
 from blendednet.cases.options import array_names, array_option, synthetic_option
+from blendednet.cases.partitions import PARTITIONS
 from hub.builder import About, Builder, Job
 from hub.errors import UsageError
 
@@ -22,6 +23,7 @@ class Surfaces(Builder):
         licence="Not stated",
         citation="",
         configs=("fields", "scalars"),
+        partitions=PARTITIONS,
         columns=SURFACE_COLUMNS,
     )
     options = (

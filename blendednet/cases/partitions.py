@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 SCARCE_SHARE = 0.1
 # Partition -> the columns whose sum is compared, and the threshold that test cases exceed.
 THRESHOLDS = {"mach": (("mach",), 0.4), "alpha": (("alpha_deg",), 12.0), "span": (("b1", "b2", "b3"), 0.9)}
+PARTITIONS = ("default", "scarce", *THRESHOLDS)
 
 
 def partitions(cases: Sequence["Case"], has_planforms: bool) -> dict[str, dict[str, str]]:

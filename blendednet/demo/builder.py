@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from blendednet.cases.columns import RELEASE_COLUMNS
+from blendednet.cases.partitions import PARTITIONS
 from hub.builder import About, Builder, Job
 
 TRAIN, TEST, POINTS = 400, 100, 2000
@@ -19,6 +20,7 @@ class Demo(Builder):
         licence="CC0 1.0",
         citation="",
         configs=("fields", "scalars"),
+        partitions=PARTITIONS,
         synthetic=True,
         licence_id="cc0-1.0",
         columns=RELEASE_COLUMNS,

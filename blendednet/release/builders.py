@@ -9,6 +9,7 @@ import click
 from blendednet.cases.columns import RELEASE_COLUMNS
 from blendednet.cases.names import SURFACE_SUFFIXES
 from blendednet.cases.options import array_names, array_option, synthetic_option
+from blendednet.cases.partitions import PARTITIONS
 from hub.builder import About, Builder, Job
 from hub.fetch import Dataverse, Remote
 
@@ -62,6 +63,7 @@ class BlendedNetPlusPlus(_Release):
         licence="CC0 1.0, as reported; the host's statement is shown on download",
         citation="Sung et al., BlendedNet++, arXiv:2512.03280. Data: doi:10.7910/DVN/ICIDK4",
         configs=("fields", "scalars"),
+        partitions=PARTITIONS,
         licence_id="cc0-1.0",
         columns=RELEASE_COLUMNS,
         faults=(
@@ -82,6 +84,7 @@ class BlendedNet(_Release):
         licence="Not known; the host's statement is shown on download",
         citation="Sung et al., BlendedNet, arXiv:2509.07209. Data: doi:10.7910/DVN/VJT9EP",
         configs=("fields", "scalars"),
+        partitions=PARTITIONS,
         columns=RELEASE_COLUMNS,
         faults=(
             UNIT_REFERENCE,

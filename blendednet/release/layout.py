@@ -34,11 +34,7 @@ class Layout:
         by_user = {name: split for name in tables if (split := self._chosen_split(name))}
         wrapper = self._wrapper()
         by_name = {name: named_split(name.removeprefix(wrapper)) for name in tables if name not in by_user}
-        tests = [name for name, split in (by_name | by_user).items() if split == "test"]
-        for name, split in by_name.items():
-            # The authors keep their training cases in `data`, beside `test_data`.
-            if not split and any(_other_words(name) == _other_words(test) for test in tests):
-                by_name[name] = "train"
+        by_name |= _beside_tests({**by_name, **by_user})
         splits = by_user | {
             n: split for n, split in by_name.items() if split and split not in by_user.values()
         }
@@ -56,9 +52,14 @@ class Layout:
             near[folder_of(table)].add(split)
         keys = {split: {loose_key(name) for name in names[split]} for split in names}
         wrapper = self._wrapper()
+        placed = {
+            file: self._chosen_split(file) or _split_by_place(file, near, wrapper)
+            for file in self.surfaces.values()
+        }
+        placed |= _beside_tests(placed)
         splits = {}
         for item, file in self.surfaces.items():
-            split = self._chosen_split(file) or _split_by_place(file, near, wrapper)
+            split = placed[file]
             if not split:
                 bearers = [split for split in keys if loose_key(stem(file)) in keys[split]]
                 if len(bearers) > 1:
@@ -121,8 +122,19 @@ def _words(text: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", text)]
 
 
-def _other_words(name: str) -> list[str]:
-    return [word for word in _words(name) if word not in SPLIT_WORDS]
+def _beside_tests(splits: Mapping[str, str | None]) -> dict[str, str]:
+    """If nothing is called training, `data/` beside `test_data/` is, as is `x.csv` beside `x_test.csv`."""
+
+    def plain(path: str) -> tuple[str, ...]:
+        return tuple(word for word in _words(path) if word not in SPLIT_WORDS)
+
+    if "train" in splits.values():
+        return {}
+    tests = [name for name, split in splits.items() if split == "test"]
+    # A folder counts only where it is the folder that says "test".
+    twins = {plain(name) for name in tests} | {plain(f) for f in map(folder_of, tests) if named_split(f)}
+    unplaced = (name for name, split in splits.items() if split is None)
+    return {name: "train" for name in unplaced if twins & {plain(name), plain(folder_of(name))}}
 
 
 def named_split(path: str) -> str | None:

@@ -85,16 +85,18 @@ class Journal:
         self._record = ShardRecord(key=self._key)
 
     def add(self, name: str, outcome: EncodedItem | BadCase) -> None:
-        record = self._record
         if isinstance(outcome, BadCase):
-            record.failures[name] = str(outcome)
-        else:
-            arrays = {}
-            for array_name, array in outcome.arrays.items():
-                offset = self._writer.append(array_name, array)
-                arrays[array_name] = PlacedArray(offset=offset, length=array.length, moments=array.moments)
-                record.layouts[array_name] = array.layout
-            record.items[name] = ItemRecord(digest=outcome.digest, facts=outcome.facts, arrays=arrays)
+            self._record.failures[name] = str(outcome)
+            return
+        if self._record.layouts and self._record.layouts.keys().isdisjoint(outcome.arrays):
+            # Another view's arrays. Kept apart, they can be added without changing shards that are in use.
+            self.finish_shard()
+        record, arrays = self._record, {}
+        for array_name, array in outcome.arrays.items():
+            offset = self._writer.append(array_name, array)
+            arrays[array_name] = PlacedArray(offset=offset, length=array.length, moments=array.moments)
+            record.layouts[array_name] = array.layout
+        record.items[name] = ItemRecord(digest=outcome.digest, facts=outcome.facts, arrays=arrays)
         if self._writer.size >= SHARD_BYTES or len(record.items) >= self._shard_items:
             self.finish_shard()
 

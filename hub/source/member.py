@@ -27,7 +27,7 @@ class Container(Protocol):
 
 def member_name(raw: str) -> str | None:
     """A name with forward slashes and valid text, or None for hidden files and macOS's resource forks."""
-    text = raw.encode(errors="backslashreplace").decode()
-    pieces = [piece for piece in text.replace("\\", "/").split("/") if piece not in ("", ".", "..")]
+    text = raw.replace("\\", "/").encode(errors="backslashreplace").decode()
+    pieces = [piece for piece in text.split("/") if piece not in ("", ".", "..")]
     hidden = any(piece.startswith(".") or piece == "__MACOSX" for piece in pieces)
     return None if hidden or not pieces else "/".join(pieces)

@@ -53,8 +53,11 @@ def open_source(path: Path, suffixes: tuple[str, ...] = ("",), unpacked: tuple[s
     if path.is_dir():
         loose = walk(path)
         archives = _archives([file for file in loose.values() if file.parent == path])
-        in_archives = {file for files in archives.values() for file in files.values()}
-        loose = {n: f for n, f in loose.items() if n.lower().endswith(suffixes) and f not in in_archives}
+        loose = {
+            name: file
+            for name, file in loose.items()
+            if name.lower().endswith(suffixes) and not _archives([file])
+        }
         if any(name.lower().endswith(unpacked) for name in loose):
             archives = {}
     elif not path.exists():

@@ -76,10 +76,13 @@ def _open_array(folder: str) -> _Array:
         path = Path(folder, layout.data_file)
         index_bytes = 2 * chunks * INDEX_DTYPE.itemsize
         with path.open("rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - index_bytes - CRC_BYTES))
-            index = file.read(index_bytes)
-            check_crc(index, file.read())
-        return _Array(layout, path, np.frombuffer(index, INDEX_DTYPE).reshape(chunks, 2))
+            data_bytes = file.seek(max(0, file.seek(0, os.SEEK_END) - index_bytes - CRC_BYTES))
+            content = file.read(index_bytes)
+            check_crc(content, file.read())
+        index = np.frombuffer(content, INDEX_DTYPE).reshape(chunks, 2)
+        if sum(index[:, 1].tolist()) != data_bytes:  # a file cut after a chunk also ends in a valid CRC
+            raise ValueError("it is cut short")
+        return _Array(layout, path, index)
     except (FileNotFoundError, ValueError) as error:
         raise _unreadable(folder, error) from error
 

@@ -33,9 +33,6 @@ def test_what_a_download_gives_does_not_depend_on_the_order_of_calls(host, home,
     assert list(loaded["optima"]["case_id"]) == ["2", "14"]
 
 
-@pytest.mark.xfail(
-    raises=DataError, reason="the last shard of optima also takes trajectories, so is replaced"
-)
 def test_loaded_optima_stay_readable_when_trajectories_are_added(host, home):
     optima = load_dataset("airfoilopt", split="test")
     load_dataset("airfoilopt", "trajectories")

@@ -1,0 +1,114 @@
+"""Every metric on two flat plates, worked out on paper.
+
+Each plate is the triangle (0,0) (s,0) (0,s), facing up, with area s*s/2 and a third of it at each corner.
+
+    case  s  area a point  true cp     predicted cp  true cf_x  predicted cf_x  true cf_z  predicted cf_z
+    a     3  1.5           -1 -2 -2    -1 -2 -5      1 1 1      1 1 1           1 0 0      1 0 0
+    b     6  6             -4  0 -3    -4  1 -3      2 2 2      1 1 1           0 0 2      0 0 0
+"""
+
+import numpy as np
+import pytest
+import pyvista
+
+from baselines import score
+from tests.support.releases import blendednet
+from tests.support.submissions import write_submission
+
+TRUTH = {"a": (3, [-1, -2, -2], [1, 1, 1], [1, 0, 0]), "b": (6, [-4, 0, -3], [2, 2, 2], [0, 0, 2])}
+PREDICTED = {
+    "case_id": ["a", "b"],
+    "cp": [[-1.0, -2, -5], [-4, 1, -3]],
+    "cf_x": [[1.0, 1, 1], [1, 1, 1]],
+    "cf_z": [[1.0, 0, 0], [0, 0, 0]],
+}
+# CL = area * sum(cf_z - cp), CD = area * sum(cf_x), and CM = -s * area * (cf_z - cp) at the second corner.
+#   true       a: CL 9,    CD 4.5, CM -9, L/D 2      b: CL 54, CD 36, CM 0,  L/D 1.5
+#   predicted  a: CL 13.5, CD 4.5, CM -9, L/D 3      b: CL 36, CD 18, CM 36, L/D 2
+EXPECTED = {
+    "cp/mse": 10 / 6,
+    "cp/mae": 4 / 6,
+    "cp/rel_l1": 4 / 12,
+    "cp/rel_l2_squared": 10 / 34,
+    "cp/rel_l2": (10 / 34) ** 0.5,
+    "cp/area_rel_l2": (3 / 3 + 1 / 5) / 2,
+    "cp/area_rel_l2_p50": 1 / 5,
+    "cp/area_rel_l2_p90": 1,
+    "cp/area_rel_l2_p99": 1,
+    "cf_x/rel_l1": 3 / 9,
+    "cf_x/area_rel_l2": (0 + 1 / 2) / 2,
+    "cf_z/mse": 4 / 6,
+    "cf_z/area_rel_l2": (0 + 1) / 2,
+    "score": (0.6 + 0.25 + 0.5) / 3,
+    "cl/mae": (4.5 + 18) / 2,
+    "cl/r2": 1 - (4.5**2 + 18**2) / (2 * 22.5**2),
+    "cl/spearman": 1,
+    "cd/mae": 9,
+    "cd/r2": 1 - 18**2 / (2 * 15.75**2),
+    "cm/mae": 18,
+    "cm/r2": 1 - 36**2 / (2 * 4.5**2),
+    "ld/mae": 0.75,
+    "ld/r2": 1 - 1.25 / 0.125,
+    "ld/spearman": 1,
+}
+
+
+def build_plates(folder, plates, table, *options):
+    (folder / "in").mkdir()
+    for name, (points, faces, fields) in plates.items():
+        mesh = pyvista.PolyData.from_regular_faces(np.array(points, float), faces)
+        mesh.point_data.update({key: np.array(values, float) for key, values in fields.items()})
+        mesh.save(folder / "in" / f"{name}.vtk")
+    (folder / "cases.csv").write_text(table)
+    source = ("--source", folder / "in", "--table", folder / "cases.csv")
+    assert blendednet("convert", "surfaces", *source, "--out", folder / "data", *options).exit_code == 0
+    return folder / "data"
+
+
+@pytest.fixture(scope="module")
+def result(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plates")
+    plates = {
+        name: (
+            [[0, 0, 0], [s, 0, 0], [0, s, 0]],
+            [[0, 1, 2]],
+            {"cp": cp, "cf_x": cf_x, "cf_y": [7] * 3, "cf_z": cf_z},
+        )
+        for name, (s, cp, cf_x, cf_z) in TRUTH.items()
+    }
+    data = build_plates(folder, plates, "case_name,split,alpha,mach\na,test,0,0.1\nb,test,0,0.4\n")
+    return score(write_submission(folder / "entry", PREDICTED), data)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_metric_has_its_worked_value(result, name):
+    assert result.metrics[name].value == pytest.approx(EXPECTED[name])
+
+
+def test_an_interval_over_two_geometries_spans_their_own_values(result):
+    estimate = result.metrics["cp/area_rel_l2"]
+    assert (estimate.low, estimate.high) == pytest.approx((0.2, 1))
+
+
+def test_bands_and_worst_cases(result):
+    a, b = (1 + 0 + 0) / 3, (0.2 + 0.5 + 1) / 3
+    bands = [(band.label, band.cases, band.value) for band in result.bands["mach"]]
+    assert bands == [("below 0.2", 1, pytest.approx(a)), ("0.4 and up", 1, pytest.approx(b))]
+    assert [(case.case_id, case.value) for case in result.worst] == [
+        ("b", pytest.approx(b)),
+        ("a", pytest.approx(a)),
+    ]
+
+
+def test_points_count_by_their_area_and_zero_fields_and_unknown_forces_do_not_count(tmp_path):
+    # Two triangles of areas 3 and 6 share the first and third points: the areas are 3, 1, 3 and 2.
+    points, faces = [[0, 0, 0], [2, 0, 0], [0, 3, 0], [-4, 0, 0]], [[0, 1, 2], [0, 2, 3]]
+    zeros = [0.0] * 4
+    fields = {"cp": [1] * 4, "cf_x": zeros, "cf_y": zeros, "cf_z": zeros}
+    data = build_plates(tmp_path, {"a": (points, faces, fields)}, "case_name,split\na,test\n")
+    columns = {"case_id": ["a"], "cp": [[1.0, 2, 1, 1]], "cf_x": [[1.0] * 4], "cf_z": [zeros]}
+    metrics = score(write_submission(tmp_path / "entry", columns), data).metrics
+    assert metrics["cp/rel_l2"].value == pytest.approx(1 / 2)
+    assert metrics["cp/area_rel_l2"].value == metrics["score"].value == pytest.approx(1 / 3)
+    assert (metrics["cf_x/mae"].value, metrics["cf_x/rel_l2"].value) == (1, None)
+    assert "cl/mae" not in metrics

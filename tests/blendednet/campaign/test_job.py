@@ -1,0 +1,169 @@
+import numpy as np
+import pytest
+import pyvista
+
+from blendednet import load_dataset
+from hub.store.reading import open_folder
+from tests.support.releases import blendednet, box
+
+
+def convert(folder, meshes, table=None, *options):
+    for name, mesh in meshes.items():
+        (folder / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        mesh.save(folder / "in" / name)
+    if table:
+        (folder / "cases.csv").write_text(table)
+        options += ("--table", folder / "cases.csv")
+    return blendednet(
+        "convert", "surfaces", "--source", folder / "in", "--out", folder / "out", "--workers", 1, *options
+    )
+
+
+def table_of(folder):
+    return {row["case_id"]: row for row in open_folder(folder / "out").table.to_pylist()}
+
+
+def forces(row):
+    return [row[f"{name}_surface"] for name in ("cl", "cd", "cm")]
+
+
+def reordered(mesh):
+    order = np.random.default_rng(0).permutation(mesh.n_points)
+    twin = pyvista.PolyData.from_regular_faces(mesh.points[order], np.argsort(order)[mesh.regular_faces])
+    twin.point_data.update({name: values[order] for name, values in mesh.point_data.items()})
+    return twin
+
+
+def test_without_alpha_or_friction_they_are_absent_not_zero(tmp_path):
+    assert convert(tmp_path, {"Wing.1.vtp": box(friction=None)}).exit_code == 0
+    (row,) = load_dataset(tmp_path / "out", split="all")
+    assert row["case_id"] == "Wing.1"
+    assert forces(row) == [None] * 3
+    assert {"cf", "alpha_deg"}.isdisjoint(row)
+
+
+def test_the_options_set_the_forces(tmp_path):
+    mesh = box(lift=3, friction=None).rotate_x(-90)  # z becomes y
+    mesh.rename_array("cp", "my pressure")
+    options = ("--alpha", 30, "--ref-area", 4, "--ref-length", 2, "--moment-origin", 2, 0, 0, "--up", "Y")
+    convert(tmp_path, {"a.vtk": mesh}, None, *options, "--half-model", "--array", "cp=my pressure")
+    normal = 2 * 3 / 4
+    assert forces(table_of(tmp_path)["a"]) == pytest.approx(
+        [normal * 3**0.5 / 2, normal / 2, normal * 1.5 / 2]
+    )
+
+
+def test_a_table_pairs_with_files_as_people_type_it(tmp_path):
+    meshes = {"0007.vtk": box(1), "deep/B.VTP": box(2, 2), "c.vtk": box(3, 4), "spare.vtk": box(4, 8)}
+    meshes = {name.replace("VTP", "vtp"): mesh for name, mesh in meshes.items()}
+    result = convert(tmp_path, meshes, "Case Name;AoA;Flap Angle;who\n7;0;1,5;x\n\nb;0;;y\nC.vtk;;2;z\n")
+    assert result.exit_code == 0
+    rows = table_of(tmp_path)
+    assert {name: row["flap_angle"] for name, row in rows.items()} == {"0007": 1.5, "B": None, "c": 2}
+    assert [row["cl_surface"] for row in rows.values()] == [pytest.approx(1), pytest.approx(2), None]
+    assert "1 surfaces have no row, and were left out: spare.vtk" in result.stderr
+
+
+def test_one_shape_is_one_geometry_whatever_its_order_or_name(tmp_path):
+    meshes = {
+        "a.vtk": box(1),
+        "b.vtk": reordered(box(2)),
+        "c.vtk": box(3),
+        "d.vtk": box(1, 2),
+        "e.vtk": box(1, 4),
+    }
+    convert(tmp_path, meshes)
+    a, b, c, d, e = (row["geometry_id"] for row in table_of(tmp_path).values())
+    assert a == b == c == "e8f83ddfaa636a1c"  # it decides the split, so it must never change
+    assert len({a, d, e}) == 3
+
+    convert(tmp_path, {}, "case_name,geometry\na,Wing\nb,copy\nc,\nd,wing\ne,other\n")
+    assert [row["geometry_id"] for row in table_of(tmp_path).values()] == ["Wing"] * 4 + ["other"]
+
+
+def test_stated_splits_hold_for_the_whole_geometry(tmp_path):
+    meshes = {"a.vtk": box(1), "b.vtk": box(2), "c.vtk": box(1, 2), "d.vtk": box(1, 4)}
+    convert(tmp_path, meshes, "case_name,split\na,TEST\nb,\nc,val\nd,Training\n")
+    assert [row["split"] for row in table_of(tmp_path).values()] == ["test", "test", "validation", "train"]
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "status", "words"),
+    [
+        (
+            "case_name,geometry,split\na,x,train\nb,y,test\n",
+            (),
+            1,
+            "would leak: the table puts a in train and b in test",
+        ),
+        ("case_name,split\na,holdout\nb,test\n", (), 1, "line 2: the split is 'holdout'"),
+        ("case_name,cp\na,1\n", (), 1, "has a column cp"),
+        ("geometry,mach\na,1\n", (), 1, "needs a case_name column"),
+        ("case_name,alpha\na,1\n", ("--alpha", 2), 2, "leave out --alpha"),
+        ("case_name,mach\nx,1\n", (), 1, "x (cases.csv, line 2): its row has no surface"),
+        (None, ("--ref-area", 0), 2, "reference area"),
+        (None, ("--alpha", "nan"), 2, "--alpha"),
+        (None, ("--array", "cp"), 2, "FIELD=NAME"),
+        (None, ("--array", "cp=other"), 1, "'other'"),
+        (None, ("--include", "*.vtu"), 1, "no .vtk, .vtp or .vtu files that match"),
+    ],
+)
+def test_what_cannot_work_is_explained(tmp_path, table, options, status, words):
+    result = convert(tmp_path, {"a.vtk": box(1), "b.vtk": box(2)}, table, *options)
+    assert (result.exit_code, (tmp_path / "out/manifest.json").exists()) == (status, False)
+    assert words in result.stderr
+
+
+def test_repeated_names_and_volume_meshes_are_rejected(tmp_path):
+    volume = pyvista.ImageData(dimensions=(2, 2, 2)).cast_to_unstructured_grid()
+    volume["cp"] = np.zeros(8)
+    meshes = {"a.vtk": box(), "x/b.vtk": box(), "y/b.vtp": box(), "flow.vtu": volume}
+    assert convert(tmp_path, meshes).exit_code == 3
+    b, flow = open_folder(tmp_path / "out").rejected
+    assert (b.file, "duplicate id" in b.reason, "volume" in flow.reason) == ("x/b.vtk, y/b.vtp", True, True)
+
+
+def test_runs_whose_files_all_have_one_name_are_called_after_their_folders(tmp_path):
+    meshes = {"run1/surface.vtp": box(1), "run2/surface.vtp": box(2), "run2/other.vtk": box(9)}
+    convert(tmp_path, meshes, "case_name,alpha\nrun1,0\nrun2,0\n", "--include", "surface.*")
+    assert {name: round(row["cl_surface"]) for name, row in table_of(tmp_path).items()} == {
+        "run1": 1,
+        "run2": 2,
+    }
+
+
+def test_a_field_that_few_surfaces_have_does_not_reject_the_others(tmp_path):
+    result = convert(
+        tmp_path,
+        {"a.vtk": box(), "b.vtk": box(friction=None), "c.vtk": box(friction=None)},
+        None,
+        "--alpha",
+        0,
+    )
+    assert (result.exit_code, "cf is left out" in result.stderr) == (0, True)
+    assert table_of(tmp_path)["a"]["cd_surface"] == pytest.approx(0, abs=1e-9)
+
+
+def test_editing_a_file_or_the_table_rebuilds(tmp_path):
+    for lift, mach in [(1, 0.2), (2, 0.2), (2, 0.3)]:
+        convert(tmp_path, {"a.vtk": box(lift)} if mach == 0.2 else {}, f"case_name,mach,alpha\na,{mach},0\n")
+        row = table_of(tmp_path)["a"]
+        assert (row["cl_surface"], row["mach"]) == (pytest.approx(lift), mach)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_the_real_airliner_matches_its_solver(reference_data, tmp_path, reverse):
+    source = reference_data / "su2-airliner"
+    if reverse:
+        source = tmp_path / "reversed.vtp"
+        mesh = pyvista.read(reference_data / "su2-airliner/surface_flow.vtu")
+        flipped = pyvista.PolyData.from_regular_faces(mesh.points, mesh.cells.reshape(-1, 4)[:, :0:-1].copy())
+        flipped["Pressure_Coefficient"] = mesh["Pressure_Coefficient"]
+        flipped.save(source)
+    options = ("--alpha", 0, "--ref-area", 122.4, "--ref-length", 4.193)
+    assert (
+        blendednet("convert", "surfaces", "--source", source, "--out", tmp_path / "out", *options).exit_code
+        == 0
+    )
+    (row,) = table_of(tmp_path).values()
+    assert forces(row) == pytest.approx([0.0767278, -0.0612130, -0.2205009], abs=1e-6)

@@ -1,0 +1,186 @@
+"""The contract with `datasets`, whose hook for features is experimental."""
+
+import shutil
+import subprocess
+import sys
+
+import datasets
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+import torch
+from numpy.testing import assert_array_equal
+from torch.utils.data import DataLoader
+
+from hub import DataError, load_dataset
+from hub.store.shard_reader import Slice
+from tests.support.toy import build_toy, ramp
+
+TRAIN = [0, 1, 2, 5, 6, 7]
+
+
+@pytest.fixture
+def train(toy):
+    return load_dataset(toy, split="train")
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The arrays that have been decoded."""
+    seen, read = [], Slice.read
+    monkeypatch.setattr(
+        Slice, "read", lambda piece: seen.append(piece.folder.rpartition("/")[2]) or read(piece)
+    )
+    return seen
+
+
+def check_rows(rows, numbers, factor=1):
+    rows = list(rows)
+    assert [row["case_id"] for row in rows] == [f"case {number}" for number in numbers]
+    for row, number in zip(rows, numbers, strict=True):
+        assert_array_equal(np.asarray(row["ramp"]), factor * ramp(number))
+
+
+def test_it_returns_datasets_objects_and_writes_nothing(toy, home):
+    loaded = load_dataset(toy)
+    assert isinstance(loaded, datasets.DatasetDict)
+    assert loaded.num_rows == {"train": 6, "validation": 2, "test": 2}
+    assert all(isinstance(split, datasets.Dataset) and not split.cache_files for split in loaded.values())
+    assert not home.exists()
+
+
+def test_rows_batches_and_columns_hold_arrays(train):
+    check_rows(train, TRAIN)
+    assert (train[0]["ramp"].dtype, train[0]["count"].dtype) == (np.float32, np.int32)
+    assert_array_equal(train[1:3]["ramp"][1], ramp(2))
+    assert_array_equal(train["ramp"][-1], ramp(7))
+
+
+@pytest.mark.parametrize(
+    ("split", "numbers"),
+    [
+        ("train[:50%]", [0, 1, 2]),
+        ("train[-1:]+test", [7, 4, 9]),
+        ("train[4:2]", []),
+        (datasets.Split.TEST, [4, 9]),
+    ],
+)
+@pytest.mark.parametrize("streaming", [False, True])
+def test_split_slices(toy, split, numbers, streaming):
+    check_rows(load_dataset(toy, split=split, streaming=streaming), numbers)
+
+
+def test_an_unknown_split_lists_the_known_ones(toy):
+    with pytest.raises(DataError, match=r"'val'.*validation"):
+        load_dataset(toy, split="val")
+
+
+def test_working_with_scalars_decodes_no_array(train, reads):
+    changed = train.shuffle(0).sort("size").select(range(5)).map(lambda row: {"twice": 2 * row["size"]})
+    kept = changed.with_format("torch").filter(lambda row: row["twice"] > 3)
+    assert kept["twice"][:].tolist() == [4, 10, 12]
+    assert reads == []
+    check_rows(kept, [2, 5, 6])
+
+
+def test_a_filter_decodes_only_what_it_looks_at_in_the_datasets_format(train, reads):
+    kept = train.with_format("torch").filter(
+        lambda row, index, least: index < 5 and row["count"].sum(dim=0) >= least,
+        with_indices=True,
+        fn_kwargs={"least": 3},
+    )
+    assert set(reads) == {"count"}
+    assert isinstance(kept[0]["ramp"], torch.Tensor)
+    check_rows(kept, [2, 5, 6])
+
+
+@pytest.mark.parametrize("style", [None, "numpy", "torch"])
+def test_map_changes_arrays_and_keeps_them_on_disk(train, style):
+    doubled = train.with_format(style).map(lambda row: {"ramp": 2 * row["ramp"]})
+    check_rows(doubled, TRAIN, factor=2)
+    assert doubled.cache_files
+
+
+def test_map_in_batches_and_processes(train):
+    check_rows(
+        train.map(lambda rows: {"ramp": [3 * one for one in rows["ramp"]]}, batched=True, num_proc=2),
+        TRAIN,
+        3,
+    )
+
+
+def test_map_may_change_an_arrays_shape_or_kind(train):
+    row = train.map(lambda row: {"ramp": row["ramp"][:, 0], "count": row["count"] / 2})[1]
+    assert (list(row["ramp"]), list(row["count"])) == ([100, 102, 104, 106, 108], [0, 0.5])
+
+
+def test_an_array_that_ends_in_zero_bytes_survives_the_numpy_format(train):
+    zeros = train.map(lambda row: {"ramp": 0 * row["ramp"]}).with_format("numpy")
+    check_rows(zeros, TRAIN, factor=0)
+
+
+def test_exports_hold_values_not_references(train, tmp_path):
+    some = train.select([3, 0])
+    check_rows(some.to_pandas().to_dict("records"), [5, 0])
+    check_rows(some.to_list(), [5, 0])
+    some.to_parquet(tmp_path / "rows.parquet")
+    check_rows(pq.read_table(tmp_path / "rows.parquet").to_pylist(), [5, 0])
+
+
+@pytest.mark.parametrize("imports", ["import datasets, blendednet", "import blendednet, datasets"])
+def test_a_saved_copy_outlives_the_store(toy_copy, tmp_path, imports):
+    load_dataset(toy_copy).save_to_disk(tmp_path / "saved")
+    shutil.rmtree(toy_copy)
+    script = f"{imports}; print(datasets.load_from_disk('saved')['test'][0]['ramp'].tolist())"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).strip() == str(
+        ramp(4).tolist()
+    )
+
+
+def test_saving_sizes_its_files_by_the_arrays(small_demo, tmp_path):
+    load_dataset(small_demo, split="test").save_to_disk(tmp_path, max_shard_size="100KB")
+    sizes = [path.stat().st_size for path in tmp_path.glob("*.arrow")]
+    assert len(sizes) >= 2
+    assert max(sizes) < 150_000
+
+
+def test_a_stream_shuffles_references_and_decodes_a_row_at_a_time(toy, reads):
+    streams = load_dataset(toy, streaming=True)
+    assert isinstance(streams["train"], datasets.IterableDataset)
+    row = next(iter(streams["train"].shuffle(seed=1).with_format("torch")))
+    assert sorted(reads) == ["count", "ramp"]
+    check_rows([row], [int(row["size"])])
+
+
+@pytest.mark.parametrize(
+    ("method", "streaming"), [("fork", False), ("fork", True), ("spawn", False), ("spawn", True)]
+)
+def test_dataloader_workers_give_each_row_once(toy, method, streaming):
+    rows = load_dataset(toy, split="train", streaming=streaming).with_format("torch")
+    next(iter(rows))  # the parent has read before it forks
+    loader = DataLoader(
+        rows, batch_size=None, num_workers=2 if method == "fork" else 1, multiprocessing_context=method
+    )
+    check_rows(sorted(loader, key=lambda row: row["size"]), TRAIN)
+
+
+def test_a_built_folder_can_be_moved_and_is_never_written_to(toy_copy, tmp_path):
+    moved = toy_copy.rename(tmp_path / "moved: [é]")
+    for path in [moved, *moved.rglob("*")]:
+        path.chmod(0o555)
+    before = {path: path.stat().st_mtime_ns for path in [moved, *moved.rglob("*")]}
+    check_rows(load_dataset(moved, split="test").map(lambda row: {"ramp": 2 * row["ramp"]}), [4, 9], factor=2)
+    assert {path: path.stat().st_mtime_ns for path in [moved, *moved.rglob("*")]} == before
+
+
+def test_rows_loaded_before_a_rebuild_never_show_the_new_builds_values(toy_copy):
+    old = load_dataset(toy_copy, split="test")
+    build_toy(toy_copy, cases=11, faults={0: "bad"})
+    with pytest.raises(DataError, match="load it again"):
+        old[0]
+
+
+def test_loading_mentions_rejected_cases(tmp_path, capsys):
+    build_toy(tmp_path, faults={0: "bad", 1: "bad"})
+    load_dataset(tmp_path)
+    assert "2 cases of toy were rejected" in capsys.readouterr().err

@@ -1,0 +1,59 @@
+import json
+
+import numpy as np
+import pytest
+
+from hub.errors import DataError, UsageError
+from hub.store.reading import open_folder
+from tests.support.toy import flip_bit, ramp
+
+
+def edit_manifest(folder, change):
+    manifest = json.loads((folder / "manifest.json").read_text())
+    change(manifest)
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+
+
+def test_rows_follow_the_partition(toy):
+    assert open_folder(toy).rows("train").numbers("size").tolist() == [0, 1, 2, 5, 6, 7]
+    assert open_folder(toy, "scalars", "early").rows("train").numbers("size").tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("partition", "cases"), [("default", [0, 1, 2, 5, 6, 7]), ("early", [0, 1, 2])])
+def test_statistics_come_from_the_training_split_alone(toy, partition, cases):
+    statistics = open_folder(toy, partition=partition).division.statistics
+    values = np.concatenate([ramp(number) for number in cases]).astype(float)
+    assert statistics["ramp"].mean == pytest.approx(values.mean(axis=0))
+    assert statistics["ramp"].std == pytest.approx(values.std(axis=0))
+    assert (statistics["size"].mean, statistics["size"].max) == ([np.mean(cases)], [max(cases)])
+
+
+@pytest.mark.parametrize(("config", "partition"), [("nope", "default"), (None, "nope")])
+def test_an_unknown_choice_lists_the_known_ones(toy, config, partition):
+    with pytest.raises(UsageError, match=r"'nope'. It has: (arrays, scalars|default, early)"):
+        open_folder(toy, config, partition)
+
+
+def test_a_newer_format_is_refused_whatever_else_changed(toy_copy):
+    edit_manifest(toy_copy, lambda manifest: manifest.update(format_version=2, views="anything"))
+    with pytest.raises(DataError, match=r"format version 2.*Upgrade"):
+        open_folder(toy_copy)
+
+
+def test_a_manifest_cannot_point_outside_its_folder(toy_copy):
+    edit_manifest(toy_copy, lambda manifest: manifest["views"]["arrays"].update(table="../other.parquet"))
+    with pytest.raises(DataError, match=r"damaged: views\.arrays\.table"):
+        open_folder(toy_copy)
+
+
+@pytest.mark.parametrize("content", ["", "[]", '{"name": "a web app"}', '{"format": "blendednet-store"}'])
+def test_a_file_that_is_not_our_manifest_is_named(tmp_path, content):
+    (tmp_path / "manifest.json").write_text(content)
+    with pytest.raises(DataError, match=r"manifest\.json is (damaged|not the manifest)"):
+        open_folder(tmp_path)
+
+
+def test_a_damaged_table_is_refused(toy_copy):
+    flip_bit(next(toy_copy.glob("tables/arrays-*")), 100)
+    with pytest.raises(DataError, match=r"arrays-\w+\.parquet is missing or damaged"):
+        open_folder(toy_copy).rows("train")

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+import zarr
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+
+from hub.errors import DataError
+from hub.store.encoding import encode_array
+from hub.store.shard_reader import Slice, _open_array
+from hub.store.shard_writer import ShardWriter
+from tests.support.toy import flip_bit, ramp
+
+
+def write_shard(folder, cases, chunk_rows):
+    writer = ShardWriter(folder)
+    offsets = [writer.append("values", encode_array(case, chunk_rows)) for case in cases]
+    writer.finish()
+    return [
+        Slice(str(folder / "values"), offset, len(case)) for offset, case in zip(offsets, cases, strict=True)
+    ]
+
+
+@st.composite
+def ragged_cases(draw):
+    dtype = np.dtype(draw(st.sampled_from(["float32", "float64", "int32"])))
+    row_shape = draw(st.sampled_from([(), (1,), (3,)]))
+    elements = arrays.from_dtype(dtype, min_value=-(2**20), max_value=2**20)
+    lengths = draw(st.lists(st.integers(1, 40), min_size=1, max_size=4))
+    return [draw(arrays.arrays(dtype, (length, *row_shape), elements=elements)) for length in lengths]
+
+
+@given(cases=ragged_cases(), chunk_rows=st.integers(1, 50))
+def test_we_and_stock_zarr_read_back_every_bit(tmp_path_factory, cases, chunk_rows):
+    folder = tmp_path_factory.mktemp("shard")
+    slices = write_shard(folder, cases, chunk_rows)
+    stock = zarr.open_group(folder, mode="r")["values"][:]
+    for case, piece in zip(cases, slices, strict=True):
+        for found in (piece.read(), stock[piece.offset : piece.offset + piece.length]):
+            assert (found.dtype, found.shape, found.tobytes()) == (case.dtype, case.shape, case.tobytes())
+
+
+@given(start=st.integers(0, 10), rows=st.lists(st.integers(0, 11), max_size=30))
+def test_take_gives_chosen_rows_of_a_slice_that_starts_anywhere(tmp_path_factory, start, rows):
+    (whole,) = write_shard(tmp_path_factory.mktemp("shard"), [ramp(10)], chunk_rows=4)
+    chosen = np.array(sorted(rows), int)
+    taken = Slice(whole.folder, start, 12).take(chosen, [1, 0])
+    np.testing.assert_array_equal(taken, ramp(10)[start + chosen][:, ::-1].T)
+
+
+@pytest.mark.parametrize("name", ["c.0.0", "zarr.json"])
+def test_a_flipped_bit_in_any_byte_is_never_read_as_other_values(tmp_path, name):
+    (piece,) = write_shard(tmp_path, [ramp(3)], chunk_rows=4)
+    path = tmp_path / "values" / name
+    for position in range(path.stat().st_size):
+        flip_bit(path, position)
+        _open_array.cache_clear()
+        with pytest.raises(DataError, match=r"values.* is (damaged|missing)"):
+            piece.read()
+        flip_bit(path, position)
+
+
+def test_a_truncated_shard_is_refused(tmp_path):
+    (piece,) = write_shard(tmp_path, [ramp(3)], chunk_rows=4)
+    path = tmp_path / "values" / "c.0.0"
+    whole = path.read_bytes()
+    for size in range(len(whole)):
+        path.write_bytes(whole[:size])
+        with pytest.raises(DataError, match="is damaged"):
+            piece.read()

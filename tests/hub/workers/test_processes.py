@@ -1,0 +1,53 @@
+from contextlib import contextmanager
+
+import pytest
+
+from hub.errors import BadCase, DataError
+from hub.workers.processes import Processes
+from tests.support.toy import convert
+
+
+@contextmanager
+def running():
+    processes = Processes()
+    try:
+        yield lambda fault: processes.run(convert, (1, fault))
+    finally:
+        processes.close_idle()
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        ("bad", "it is bad"),
+        ("bug", "KeyError: 'unexpected'"),
+        ("SIGSEGV", "crashed the reader twice (SIGSEGV)"),
+    ],
+)
+def test_a_fault_of_the_case_rejects_it_and_the_next_one_runs(fault, reason):
+    with running() as run:
+        outcome = run(fault)
+        assert isinstance(outcome, BadCase)
+        assert reason in str(outcome)
+        assert run(None).digest == "digest 1"
+
+
+def test_a_single_crash_is_retried(tmp_path):
+    with running() as run:
+        assert run(f"once:{tmp_path / 'crashed'}").digest == "digest 1"
+    assert (tmp_path / "crashed").exists()
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("memory", "out of memory"),
+        ("bad_alloc", "out of memory"),
+        ("SIGKILL", "out of memory"),
+        ("SIGTERM", "stopped"),
+    ],
+)
+def test_a_fault_of_the_machine_never_rejects_a_case(fault, words):
+    with running() as run, pytest.raises(DataError, match=words) as caught:
+        run(fault)
+    assert not isinstance(caught.value, BadCase)
