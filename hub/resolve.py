@@ -36,7 +36,10 @@ def open_view(
     export only the table is fetched here. Its arrays follow when `Rows.slices` asks for them.
     """
     if isinstance(data, str) and data in builder_names():
-        folder = _cached_build(get_builder(data), config, revision, Cache.at(cache_dir), fetch)
+        builder = get_builder(data)
+        builder.about.check_config(config)
+        builder.about.check_partition(partition)
+        folder = _cached_build(builder, config, revision, Cache.at(cache_dir), fetch)
     elif not (folder := Path(data).expanduser()).is_dir():
         if isinstance(data, str) and is_hub_id(data) and not folder.exists():
             return _open_hosted(data, config, partition, revision, Cache.at(cache_dir))
@@ -108,7 +111,6 @@ def _cached_build(
     builder: Builder, config: str | None, revision: str | None, cache: Cache, fetch: bool
 ) -> Path:
     about = builder.about
-    about.check_config(config)
     if revision and not re.fullmatch(r"\d+\.\d+\.\d+", revision):
         raise UsageError(f"revision must be a data version such as {about.version}, not {revision!r}")
     folder = cache.dataset(about.name, revision or about.version)

@@ -59,6 +59,8 @@ def load_dataset(
         A `DatasetDict` of the three splits, or a `Dataset` for each `split` that was asked for. Arrays
         stay on disk, and come as NumPy arrays when a row is read.
     """
+    for spec in split if isinstance(split, list | tuple) else [split or "all"]:
+        _pieces(str(spec), dict.fromkeys(SPLITS, 2**40))  # a typo must not wait for a download
     view = open_view(path, config, partition, revision=revision, cache_dir=cache_dir)
     announce(view)
 
@@ -76,12 +78,15 @@ def load_dataset(
     return [load(spec) for spec in split] if isinstance(split, list | tuple) else load(split)
 
 
-def _as_dataset(view: StoredView, spec: str) -> Dataset:
+def _pieces(spec: str, rows: dict[str, int]) -> list[Any]:
     try:
-        instruction = ReadInstruction.from_spec("+".join(SPLITS) if spec == "all" else spec)
-        pieces = instruction.to_absolute(view.division.rows)
+        return ReadInstruction.from_spec("+".join(SPLITS) if spec == "all" else spec).to_absolute(rows)
     except ValueError as error:
         raise UsageError(f"Cannot read the split {spec!r}: {error}") from error
+
+
+def _as_dataset(view: StoredView, spec: str) -> Dataset:
+    pieces = _pieces(spec, view.division.rows)
     table = pa.concat_tables(_table(view, p.splitname).slice(p.from_, max(0, p.to - p.from_)) for p in pieces)
 
     features = Features.from_arrow_schema(table.schema)
