@@ -149,7 +149,7 @@ def _check_call(mesh: Path | None, conditions: Mapping[str, float], points: int 
         raise UsageError("Give either --x3 or --s2: both place the third station")
     if mesh and points:
         raise UsageError("--points is for a planform's loft. A mesh keeps its own points.")
-    if mesh and out.exists() and out.samefile(mesh):
+    if mesh and out.resolve().exists() and out.resolve().samefile(mesh):
         raise UsageError(f"{out} is the mesh itself. Choose another --out.")
     if out.suffix.lower() != ".vtp":
         raise UsageError(f"--out must be a .vtp file, not {out}")

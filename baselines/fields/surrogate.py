@@ -70,7 +70,7 @@ class Surrogate:
     def predict(self, case: Mapping[str, Any], chunk: int = CHUNK_POINTS) -> dict[str, np.ndarray]:
         """Each channel at every point of `case`: a dataset's row, or `points`, `normals` and conditions."""
         (centre, half_size), (mean, std) = self.spec.point_scale, self.spec.channel_scale
-        shapes = [tuple(np.shape(case.get(name))) for name in ("points", "normals")]
+        shapes = [tuple(np.shape(case.get(name, ()))) for name in ("points", "normals")]
         if shapes[0] != shapes[1] or shapes[0][1:] != (3,) or not shapes[0][0]:
             raise UsageError(
                 f"A case needs points and normals of shape (N, 3), not {shapes[0]} and {shapes[1]}"

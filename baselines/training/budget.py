@@ -55,6 +55,10 @@ class Budget:
     def exhausted(self) -> bool:
         return self.spent + self.step_cost > self.deadline
 
+    @property
+    def should_end_with_validation(self) -> bool:
+        return self.longest_validation is not None or (self.can_validate and self.spent < self.limit)
+
     def has_room_to_validate(self, sparingly: bool) -> bool:
         """For a validation before the last. `sparingly` also holds all of them to a share of the run."""
         if sparingly and self.validating + 2 * self.validation_cost > VALIDATION_SHARE * self.limit:

@@ -105,11 +105,13 @@ class Trainer:
         # Seeded by the step, so that a resumed run draws what an unbroken one would.
         seed_device(hash((settings.seed, self.state.step, accelerator.process_index)), accelerator.device)
         self.model.train()
-        total, cases = 0.0, 0
+        total, cases, previous = 0.0, 0, self._elapsed()
         for part in batch.parts(settings.cases_a_pass or len(batch.cases)):
             cases += len(part.cases)
             # On a CPU one of the paper's batches can outlast the whole budget.
-            is_last = cases == len(batch.cases) or self._elapsed() >= self.state.budget.limit
+            now = self._elapsed()
+            ends_at, previous = now + (now - previous), now
+            is_last = cases == len(batch.cases) or ends_at >= self.state.budget.limit
             with nullcontext() if is_last else accelerator.no_sync(self.model):
                 loss = self.network.loss(self.model(part.points, part.normals, part.conditions), part)
                 accelerator.backward(loss * (len(part.cases) / len(batch.cases)))
@@ -139,7 +141,7 @@ class Trainer:
     def _should_validate(self) -> bool:
         state, settings = self.state, self.settings
         if state.finished:
-            return state.budget.can_validate
+            return state.budget.should_end_with_validation
         if settings.validations is None:
             return state.step % len(self.training) == 0 and state.budget.has_room_to_validate(sparingly=False)
         come_due = int(self.progress * settings.validations + 1e-9)

@@ -1,0 +1,158 @@
+import json
+import math
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import pyvista
+from click.testing import CliRunner
+
+from blendednet.forces import Reference
+from blendednet.planform import BOUNDS
+from hub.cli import main
+from tests.support.training import PLANFORM, linear_surrogate
+
+FLIGHT = {"mach": (0.1, 0.5), "alpha_deg": (-8, 16), "reynolds": (1e5, 1e8)}
+AT = "--mach 0.3 --alpha 10 --reynolds 1e6"
+SHAPE = " ".join(f"--{name} {value}" for name, value in PLANFORM.items())
+WITHOUT_TORCH = """
+import sys
+sys.modules["torch"] = None
+from hub.cli import main
+main()
+"""
+
+
+@pytest.fixture(autouse=True)
+def plate(tmp_path, monkeypatch):
+    """A level 2 x 2 plate of quads from x = 0, in shuffled point order, in the working folder."""
+    monkeypatch.chdir(tmp_path)
+    plane = pyvista.Plane(center=(1, 0, 0), i_size=2, j_size=2, i_resolution=3, j_resolution=3)
+    order = np.random.default_rng(0).permutation(plane.n_points)
+    mesh = pyvista.PolyData.from_regular_faces(plane.points[order], np.argsort(order)[plane.regular_faces])
+    mesh.save("plate.vtp")
+    return mesh
+
+
+def predict(arguments, conditions=FLIGHT, **model):
+    linear_surrogate(conditions, **model).save_pretrained("model")
+    return CliRunner().invoke(main, ["predict", "--model=model", *arguments.split()], catch_exceptions=False)
+
+
+def test_a_quad_plate_keeps_its_point_order_and_gives_hand_worked_forces(plate):
+    result = json.loads(predict(f"--mesh plate.vtp {AT} --json").stdout)
+    # Suction of 1 and friction of 0.01 on an area of 4, centred 1 behind the origin.
+    cos, sin = math.cos(math.radians(10)), math.sin(math.radians(10))
+    cl, cd = 4 * cos - 0.04 * sin, 0.04 * cos + 4 * sin
+    assert [result[name] for name in ("cl", "cd", "cm", "ld")] == pytest.approx([cl, cd, -4, cl / cd])
+    assert result["warnings"] == [] and not result["synthetic"]
+    written = pyvista.read("prediction.vtp")
+    np.testing.assert_array_equal(written.points, plate.points)
+    np.testing.assert_allclose([written["cp"], written["cf_x"]], [[-1] * 16, [0.01] * 16], rtol=1e-6)
+    assert written.field_data["cl"][0] == pytest.approx(cl)
+
+
+def test_a_planform_is_lofted_whole_and_a_synthetic_model_is_labelled():
+    half = Reference(half_model=True)
+    result = predict(
+        f"{SHAPE} {AT} --points 3000 --out new/wing.vtp", BOUNDS | FLIGHT, synthetic=True, reference=half
+    )
+    assert "synthetic data, not CFD" in result.stdout and not result.stderr
+    written = pyvista.read("new/wing.vtp")
+    assert "synthetic" in written.field_data["model"][0]
+    assert written.bounds.y_max == pytest.approx(0.79) and written.n_open_edges == 0
+    printed = dict(line.split() for line in result.stdout.splitlines()[1:5])
+    assert list(printed) == ["CL", "CD", "CM", "L/D"]
+    # Each side of a thin body is pulled up by nearly its planform area.
+    area = 0.15 * 1.7 + 0.12 * 0.93 + 0.52 * 0.305
+    assert 0.9 < float(printed["CL"]) / (2 * area * math.cos(math.radians(10))) < 1
+
+
+def test_altitude_and_length_give_the_reynolds_number():
+    result = json.loads(
+        predict("--mesh plate.vtp --mach 0.3 --alpha 0 --altitude 0 --length 2 --json").stdout
+    )
+    assert result["conditions"]["reynolds"] == pytest.approx(1.225 * 0.3 * 340.29 * 2 / 1.7894e-5, rel=1e-4)
+    assert result["warnings"] == []
+
+
+def test_a_users_model_takes_its_own_conditions_and_reference():
+    own = {"conditions": {"flap_deg": (0, 10)}, "channels": ["cp"], "reference": Reference(area=8)}
+    assert "--condition flap_deg=VALUE" in predict("--mesh plate.vtp", **own).stderr
+    result = predict("--mesh plate.vtp --condition flap_deg=5 --mach 0.3", **own)
+    assert (
+        "CM  -0.5" in result.stdout and "need --alpha" in result.stdout and "pressure alone" in result.stdout
+    )
+    assert "does not take mach" in result.stderr
+
+
+def test_a_mesh_for_a_model_of_planforms_needs_both_and_they_should_agree():
+    assert "also needs --b1, --b2" in predict(f"--mesh plate.vtp {AT}", BOUNDS | FLIGHT).stderr
+    both = predict(f"--mesh plate.vtp {SHAPE} {AT}", BOUNDS | FLIGHT)
+    assert both.exit_code == 0 and "half-span of 1, but its planform gives" in both.stderr
+
+
+def test_a_condition_outside_the_training_range_is_named():
+    result = predict("--mesh plate.vtp --mach 0.8 --alpha 16 --reynolds 1e6 --json")
+    assert json.loads(result.stdout)["warnings"] == ["mach is 0.8, outside the training range of 0.1 to 0.5"]
+    assert "Warning: mach is 0.8" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("scale", "shift", "warning"),
+    [
+        (1000, 0, "such as millimetres"),
+        (0.001, 0, "other units"),
+        (1, (0, 0, 3), "16 of 16 points lie outside the training range: z runs from 3 to 3, not -1 to 1"),
+        ((1, 0.5, 1), (0, 0.5, 0), "one side only"),
+    ],
+)
+def test_a_mesh_unlike_the_training_surfaces_is_flagged(plate, scale, shift, warning):
+    plate.points = plate.points * scale + shift
+    plate.save("plate.vtp")
+    result = predict(f"--mesh plate.vtp {AT}")
+    assert result.exit_code == 0 and warning in result.stderr
+
+
+@pytest.mark.parametrize("out", ["plate.vtp", "link.vtp", "new/../plate.vtp"])
+def test_the_mesh_is_never_overwritten(tmp_path, out):
+    (tmp_path / "link.vtp").symlink_to("plate.vtp")
+    before = (tmp_path / "plate.vtp").read_bytes()
+    result = predict(f"--mesh plate.vtp {AT} --out {out}")
+    assert result.exit_code == 2 and "the mesh itself" in result.stderr
+    assert (tmp_path / "plate.vtp").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (AT, 2, "Give --mesh FILE, or a planform"),
+        (f"--b1 0.15 {AT}", 2, "lacks b2"),
+        (f"{SHAPE} --mach 0.3 --alpha 1 --altitude 5", 2, "--altitude with --length"),
+        (f"{SHAPE} {AT} --altitude 5 --length 2", 2, "either --reynolds"),
+        (f"{SHAPE} --mach 0.3 --alpha 1 --altitude 30000 --length 2", 2, "thousands of feet"),
+        (f"{SHAPE} {AT} --alpha nan", 2, "--alpha must be a finite number"),
+        (f"{SHAPE} {AT} --reynolds 0", 2, "--reynolds must be positive"),
+        (f"{SHAPE} {AT} --reynolds 1e300", 1, "NaN or infinite"),
+        (f"{SHAPE} {AT} --condition flap=1", 2, "no condition 'flap'"),
+        (f"{SHAPE} {AT} --condition flap", 2, "NAME=NUMBER"),
+        (f"{SHAPE} {AT} --out wing.stl", 2, "must be a .vtp file"),
+        (f"--mesh model/README.md {AT}", 1, "not a .vtk, .vtp, .vtu or .stl surface"),
+        (f"{SHAPE} {AT} --model .. ", 1, "not a saved model"),
+    ],
+)
+def test_bad_input_gets_its_reason_and_writes_nothing(tmp_path, arguments, status, message):
+    result = predict(arguments)
+    assert result.exit_code == status and message in result.stderr
+    assert {path.name for path in tmp_path.iterdir()} == {"model", "plate.vtp"}
+
+
+def test_without_torch_it_says_what_to_install():
+    command = [sys.executable, "-c", WITHOUT_TORCH, "predict", "--model=.", "--mesh=plate.vtp"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (
+        result.returncode == 1
+        and "blendednet[baselines]" in result.stderr
+        and "Traceback" not in result.stderr
+    )

@@ -1,0 +1,69 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from baselines import protocol
+from tests.support.training import build_flap_campaign, run_command
+
+
+@pytest.fixture(scope="module")
+def flaps(tmp_path_factory):
+    return build_flap_campaign(tmp_path_factory.mktemp("flaps"))
+
+
+@pytest.fixture
+def launched(monkeypatch):
+    """Runs in this process, which is quicker. The first try of filmnet's seed 0 is killed."""
+    runs = []
+
+    def launch(arguments):
+        runs.append((arguments[0], int(arguments[-1].removeprefix("--set=seed="))))
+        return -9 if runs == [("filmnet", 0)] else run_command(*arguments).exit_code
+
+    monkeypatch.setattr(protocol, "launch", launch)
+    return runs
+
+
+def call(data, out, *more):
+    small = ["--set=epochs=1", "--set=points=16", "--set=workers=0"]
+    arguments = ["--data", str(data), "--out", str(out), *small, *more]
+    return CliRunner().invoke(protocol.main, arguments, catch_exceptions=False)
+
+
+def test_a_failed_run_spares_the_others_and_alone_is_tried_again(flaps, tmp_path, launched):
+    first = call(flaps, tmp_path, "--models=filmnet,mean", "--seeds=0,1")
+    assert first.exit_code == 1 and "killed by signal 9" in first.stderr
+    assert "Failed, and left out: filmnet, seed 0." in first.stdout and "| mean |" in first.stdout
+
+    second = call(flaps, tmp_path, "--models=filmnet,mean", "--seeds=0,1")
+    assert second.exit_code == 0 and "Failed" not in second.stdout
+    assert launched == [("filmnet", 0), ("mean", 0), ("filmnet", 1), ("filmnet", 0)]
+    assert (tmp_path / "results.md").read_text(encoding="utf-8") == second.stdout
+    assert second.stdout.startswith("# Forward models on surfaces (synthetic data, not CFD)")
+
+    for seed, value in enumerate((0.1, 0.3)):
+        path = tmp_path / "filmnet" / f"seed-{seed}" / "score.json"
+        score = json.loads(path.read_text())
+        score["metrics"]["score"]["value"], score["metrics"]["cp/mse"]["value"] = value, 10 * value
+        path.write_text(json.dumps(score))
+    table = call(flaps, tmp_path, "--models=filmnet,mean", "--seeds=0,1").stdout
+    assert "| filmnet | 0.200 ± 0.14 |" in table and "| cp | filmnet | 2.00 ± 1.4 |" in table
+    assert "| paper | 0, 1 |" in table
+
+    other = call(flaps, tmp_path, "--models=filmnet", "--seeds=0", "--max-minutes=1")
+    assert other.exit_code == 1 and "holds another run" in other.stderr
+    assert (tmp_path / "results.md").read_text(encoding="utf-8") == table
+
+
+def test_each_run_has_a_process_that_gets_the_preset_and_the_limit(flaps, tmp_path):
+    result = call(flaps, tmp_path, "--models=filmnet", "--seeds=4", "--max-minutes=2")
+    assert result.exit_code == 0
+    settings = json.loads((tmp_path / "filmnet" / "seed-4" / "run.json").read_text())
+    assert (settings["seed"], settings["max_minutes"], settings["batch_size"]) == (4, 2, 64)
+
+
+@pytest.mark.parametrize("wrong", ["--models=flimnet", "--seeds=-1", "--preset=papre", "--set=widht=1"])
+def test_a_wrong_call_starts_nothing(flaps, tmp_path, launched, wrong):
+    assert call(flaps, tmp_path / "out", wrong).exit_code == 2
+    assert not launched and not (tmp_path / "out").exists()

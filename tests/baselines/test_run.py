@@ -1,0 +1,145 @@
+import json
+import os
+import subprocess
+import sys
+
+import pyarrow.parquet as pq
+import pytest
+import torch
+
+from baselines import Surrogate
+from tests.support.training import (
+    ROOT,
+    TINY,
+    build_flap_campaign,
+    flat_weights,
+    linear_surrogate,
+    run_command,
+)
+
+SHORT = [*TINY, "--set=epochs=3", "--set=batch_size=4"]
+# Rank 1 fails in its second step, while rank 0 waits for its gradients.
+ONE_RANK_FAILS = """
+import itertools, os
+from baselines import run
+from baselines.models.filmnet import FiLMNet
+from hub.errors import DataError
+
+def loss(self, predicted, batch, steps=itertools.count()):
+    if next(steps) and os.environ["RANK"] == "1":
+        raise DataError("rank 1 lost its disk")
+    return predicted.mean()
+
+FiLMNet.loss = loss
+run.main()
+"""
+
+
+@pytest.fixture(scope="module")
+def flaps(tmp_path_factory):
+    return build_flap_campaign(tmp_path_factory.mktemp("flaps"))
+
+
+@pytest.fixture(autouse=True)
+def on_the_cpu(monkeypatch):
+    monkeypatch.setenv("ACCELERATE_USE_CPU", "1")
+
+
+def read(path):
+    return json.loads(path.read_text())
+
+
+def torchrun(*arguments):
+    command = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "OMP_NUM_THREADS": "1"}
+    return subprocess.run(
+        [*command, "--nproc-per-node=2", *arguments],
+        cwd=ROOT,
+        env=os.environ | loopback,
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+
+
+def test_a_run_saves_its_settings_model_submission_and_labelled_score(small_demo, tmp_path):
+    settings = ["--seed=7", "--max-minutes=3", "--set=optimiser=adam", "--set=conditions=mach,b3"]
+    result = run_command("filmnet", "--data", small_demo, "--out", tmp_path, *SHORT, *settings)
+    assert result.exit_code == 0 and "synthetic data, not CFD" in result.stdout
+    expected = {"seed": 7, "max_minutes": 3, "optimiser": "adam", "width": 16, "conditions": ["mach", "b3"]}
+    assert expected.items() <= read(tmp_path / "run.json").items()
+    model = Surrogate.from_pretrained(tmp_path)
+    assert (list(model.spec.conditions), model.network.sizes.width) == (["mach", "b3"], 16)
+    assert pq.read_table(tmp_path / "submission" / "predictions.parquet").num_rows == 10
+    assert read(tmp_path / "score.json")["synthetic"]
+
+
+def test_a_users_pressure_only_data_with_its_own_condition_is_learnt(flaps, tmp_path):
+    longer = ["--set=epochs=120", "--set=learning_rate=0.02", "--set=keep=memory"]
+    assert run_command("filmnet", "--data", flaps, "--out", tmp_path, *TINY, *longer).exit_code == 0
+    spec = Surrogate.from_pretrained(tmp_path).spec
+    assert (list(spec.conditions), list(spec.channels)) == (["flap_deg"], ["cp"])
+    assert read(tmp_path / "score.json")["metrics"]["score"]["value"] < 0.15
+
+
+def test_a_diverged_start_frees_its_folder_and_a_finished_run_keeps_it(flaps, tmp_path):
+    call = ["filmnet", "--data", flaps, "--out", tmp_path, *SHORT]
+    diverged = run_command(*call, "--set=learning_rate=1e30")
+    assert diverged.exit_code == 1 and "--set learning_rate" in diverged.stderr
+    first = run_command(*call)
+    refused = run_command(*call, "--seed=1")
+    assert refused.exit_code == 1 and "its seed is 0, not 1" in refused.stderr
+    again = run_command(*call)
+    assert "has finished training" in again.stderr and again.stdout == first.stdout != ""
+
+
+@pytest.mark.parametrize(
+    "wrong", ["--set=widht=3", "--preset=huge", "--set=conditions=wind", "--max-minutes=0"]
+)
+def test_a_wrong_call_makes_no_folder(flaps, tmp_path, wrong):
+    assert run_command("filmnet", "--data", flaps, "--out", tmp_path / "run", wrong).exit_code == 2
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_saved_model_scores_as_its_run_did_and_cannot_replace_that_run(flaps, tmp_path):
+    trained, scored = tmp_path / "trained", tmp_path / "scored"
+    run_command("filmnet", "--data", flaps, "--out", trained, *SHORT)
+    call = ["filmnet", "--data", flaps, "--pretrained", trained, "--out"]
+    result = run_command(*call, scored)
+    assert "may include" not in result.stderr and not (scored / "checkpoint.pt").exists()
+    assert read(scored / "score.json")["metrics"] == read(trained / "score.json")["metrics"]
+    assert "holds another run" in run_command(*call, trained).stderr
+    assert "trains nothing" in run_command(*call, scored, "--seed=1").stderr
+
+
+@pytest.mark.parametrize(
+    ("model", "status", "message"),
+    [
+        ({}, 0, "training cases may include these shapes"),
+        ({"channels": ["cp"]}, 1, "cf_x, cf_z, which this model lacks"),
+        ({"conditions": {"flap_deg": (0, 1)}}, 1, "needs flap_deg"),
+    ],
+)
+def test_a_model_of_other_data_is_flagged_or_refused(small_demo, tmp_path, model, status, message):
+    linear_surrogate(**model).save_pretrained(tmp_path / "model")
+    result = run_command("filmnet", "--data", small_demo, "--pretrained", tmp_path, "--out", tmp_path / "run")
+    assert result.exit_code == status and message in result.stderr
+    assert (tmp_path / "run").exists() == (status == 0)
+
+
+def test_two_processes_train_the_model_that_one_would_and_write_one_submission(flaps, tmp_path):
+    call = ["filmnet", "--data", flaps, *SHORT, "--set=learning_rate=0.01", "--out"]
+    result = torchrun("-m", "baselines.run", *call, tmp_path / "two")
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count("lower is better") == 1
+    assert read(tmp_path / "two" / "submission" / "submission.json")["hardware"] == "2 CPU threads"
+    run_command(*call, tmp_path / "one")
+    one, two = (flat_weights(Surrogate.from_pretrained(tmp_path / name).network) for name in ("one", "two"))
+    torch.testing.assert_close(two, one, atol=1e-4, rtol=0)
+
+
+def test_a_failure_in_one_process_ends_both(flaps, tmp_path):
+    (tmp_path / "fail.py").write_text(ONE_RANK_FAILS)
+    result = torchrun(tmp_path / "fail.py", "filmnet", "--data", flaps, "--out", tmp_path / "run", *SHORT)
+    assert result.returncode != 0 and "rank 1 lost its disk" in result.stderr
+    assert not (tmp_path / "run" / "submission").exists()

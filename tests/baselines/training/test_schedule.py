@@ -1,0 +1,33 @@
+import pytest
+import torch
+
+from baselines.training.schedule import rate_factor
+
+
+@pytest.mark.parametrize(
+    ("schedule", "progress", "factor"),
+    [
+        ("constant", 0.7, 1),
+        ("plateau", 0.7, 1),
+        ("linear", 0.014, 0.5),
+        ("linear", 0.03, 1),
+        ("linear", 0.515, 0.5),
+        ("linear", 1, 0),
+        ("one-cycle", 0, 0.04),
+        ("one-cycle", 1 / 6, 0.52),
+        ("one-cycle", 1 / 3, 1),
+        ("one-cycle", 2 / 3, 0.5),
+        ("one-cycle", 1, 0),
+    ],
+)
+def test_each_schedule_gives_its_hand_worked_values(schedule, progress, factor):
+    assert rate_factor(schedule, progress) == pytest.approx(factor, abs=1e-12)
+
+
+def test_one_cycle_follows_torchs_own_with_a_rise_of_a_third():
+    optimiser = torch.optim.SGD([torch.zeros(1, requires_grad=True)], 1)
+    theirs = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1, total_steps=900, pct_start=1 / 3)
+    for step in range(899):
+        assert rate_factor("one-cycle", step / 900) == pytest.approx(theirs.get_last_lr()[0], abs=0.005)
+        optimiser.step()
+        theirs.step()
