@@ -13,10 +13,10 @@ from hub.progress import say
 from hub.publish.folder import WORK_FOLDER
 from hub.publish.origin import ExportedFolder
 from hub.publish.record import RECORD_FILE
-from hub.publish.view import MirroredView, open_export, shards_of
+from hub.publish.view import open_export
 from hub.registry import builder_names, get_builder
 from hub.store.manifest import MANIFEST_FILE, read_manifest
-from hub.store.reading import Rows, StoredView, open_folder
+from hub.store.reading import StoredView, open_folder
 
 Data = str | os.PathLike[str]
 
@@ -63,20 +63,6 @@ def open_view(
 def is_hub_id(text: str) -> bool:
     word = r"\w([\w.-]{0,94}\w)?"
     return bool(re.fullmatch(f"{word}/{word}", text, re.ASCII)) and not re.search(r"--|\.\.|\.git$", text)
-
-
-def fetch_arrays(view: StoredView, rows: Rows) -> None:
-    """Put the arrays of `rows` on disk, for a reader that does not go through `view.rows(...).slices`."""
-    if isinstance(view, MirroredView):
-        view.mirror.fill(shards_of(rows))
-
-
-def export_problems(view: StoredView) -> list[str]:
-    """If `view` is of an exported folder or a Hub repository, what is wrong with the files there."""
-    if not isinstance(view, MirroredView):
-        return []
-    origin, files = view.mirror.origin, view.mirror.record.data_files
-    return [f"{path} of {origin} {problem}" for path, problem in origin.damaged(files).items()]
 
 
 def announce(view: StoredView) -> None:

@@ -47,7 +47,7 @@ def export(data: str, out: Path, kind: str, config: str | None, partition: str) 
 
 
 def _export_with_plugin(kind: str, data: str, out: Path, config: str | None, partition: str) -> None:
-    from hub.publish.folder import check_new_or_empty
+    from hub.publish.folder import drafting_plainly
     from hub.resolve import announce, open_view
 
     exporters = entry_points(group=EXPORTERS)
@@ -55,11 +55,10 @@ def _export_with_plugin(kind: str, data: str, out: Path, config: str | None, par
         raise UsageError(
             f"Unknown format {kind!r}. Choose from: {', '.join([PARQUET, *sorted(exporters.names)])}"
         )
-    check_new_or_empty(out)
     view = open_view(data, config, partition)
     announce(view)
-    out.mkdir(parents=True, exist_ok=True)
-    exporters[kind].load()(view, out)
+    with drafting_plainly(out) as draft:
+        exporters[kind].load()(view, draft)
     click.echo(printable(f"{view.manifest.label} as {kind} in {out}"))
 
 

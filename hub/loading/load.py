@@ -91,7 +91,7 @@ def _as_dataset(view: StoredView, spec: str) -> Dataset:
 
     features = Features.from_arrow_schema(table.schema)
     for name, array in view.record.arrays.items():
-        features[name] = StoredArray(array.dtype, *array.shape[1:])
+        features[name] = StoredArray(array.dtype, array.shape[1] if len(array.shape) > 1 else None)
     manifest = view.manifest
     info = DatasetInfo(
         description=f"{manifest.label}: {manifest.summary}",

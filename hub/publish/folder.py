@@ -17,20 +17,38 @@ from hub.publish.record import CARD_FILE, CROISSANT_FILE, DATA_FILE, RECORD_FILE
 WORK_FOLDER = ".export"
 
 
-def check_new_or_empty(out: Path) -> None:
-    if out.exists() and not out.is_dir():
-        raise DataError(f"{out} is a file. Choose a new or empty folder.")
-    if out.exists() and any(out.iterdir()):
-        raise DataError(f"{out} is not empty. Choose a new or empty folder.")
+@contextmanager
+def drafting_plainly(out: Path) -> Iterator[Path]:
+    """Gives a folder in which to write a format that has no record, so `out` must be new or empty."""
+    with _working_in(out) as draft:
+        _check_empty(out)
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        yield draft
+        for entry in list(draft.iterdir()):
+            entry.replace(out / entry.name)
 
 
 @contextmanager
 def drafting(out: Path, name: str) -> Iterator[Path]:
     """Gives a folder in which to write an export of the dataset `name`, the record last."""
-    work = out / WORK_FOLDER
+    with _working_in(out) as draft:
+        if (draft / RECORD_FILE).is_file():  # killed while moving
+            _move_up(draft, out)
+        _check_replaceable(out, name)
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        yield draft
+        _move_up(draft, out)
+
+
+@contextmanager
+def _working_in(out: Path) -> Iterator[Path]:
+    """Hold `out` against other exports. Its draft is removed afterwards, unless that is a whole export."""
+    work, is_new = out / WORK_FOLDER, not out.exists()
     draft = work / "draft"
-    if not (out / RECORD_FILE).is_file() and not work.is_dir():
-        check_new_or_empty(out)
+    if out.is_file():
+        raise DataError(f"{out} is a file. Choose a new or empty folder.")
     work.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(work / "lock").acquire(blocking=False)
@@ -39,25 +57,26 @@ def drafting(out: Path, name: str) -> Iterator[Path]:
     try:
         with lock:
             try:
-                if (draft / RECORD_FILE).is_file():  # killed while moving
-                    _move_up(draft, out)
-                _check_replaceable(out, name)
-                shutil.rmtree(draft, ignore_errors=True)
-                draft.mkdir()
                 yield draft
-                _move_up(draft, out)
             finally:
                 if not (draft / RECORD_FILE).is_file():
                     shutil.rmtree(draft, ignore_errors=True)
     finally:
         if not draft.exists():
             shutil.rmtree(work, ignore_errors=True)
+        if is_new:
+            with suppress(OSError):  # unless it is empty
+                out.rmdir()
+
+
+def _check_empty(out: Path) -> None:
+    if any(entry.name != WORK_FOLDER for entry in out.iterdir()):
+        raise DataError(f"{out} is not empty. Choose a new or empty folder.")
 
 
 def _check_replaceable(out: Path, name: str) -> None:
     if not (out / RECORD_FILE).is_file():
-        if any(entry.name != WORK_FOLDER for entry in out.iterdir()):
-            raise DataError(f"{out} is not empty. Choose a new or empty folder.")
+        _check_empty(out)
         return
     earlier = read_record(out)
     if earlier.manifest.name != name:

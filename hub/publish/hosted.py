@@ -69,12 +69,7 @@ class Commit:
 
     def damaged(self, files: Mapping[str, StoredFile]) -> dict[str, str]:
         """Goes by the sizes and checksums that the Hub lists."""
-        try:
-            listed = self.files()
-        except Unreachable as error:
-            say(f"{error}\nOnly the cached files are checked.")
-            return {}
-        problems = {}
+        listed, problems = self.files(), {}
         for path, file in files.items():
             if (entry := listed.get(path)) is None:
                 problems[path] = "is missing"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from hub.errors import DataError
+from hub.publish.record import Record
 from hub.store.manifest import StoredFile
 from hub.store.verify import damaged_files
 
@@ -33,6 +34,18 @@ class ExportedFolder:
 
     def damaged(self, files: Mapping[str, StoredFile]) -> dict[str, str]:
         return damaged_files(self.folder, files)
+
+
+def check_files(origin: Origin, record: Record) -> None:
+    """The card and the Croissant file may be edited, but must be there."""
+    damaged = origin.damaged(record.data_files | record.documents)
+    problems = [
+        f"{path} {problem}"
+        for path, problem in damaged.items()
+        if path not in record.documents or problem == "is missing"
+    ]
+    if problems:
+        raise DataError("\n".join([f"{origin} is damaged:", *problems, "Export or push the dataset again."]))
 
 
 def fetch_checked(origin: Origin, path: str, expected: StoredFile, scratch: Path) -> Path:

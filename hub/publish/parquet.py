@@ -18,7 +18,8 @@ from hub.loading.feature import StoredArray, references
 from hub.progress import progress_bar
 from hub.publish.layout import cut, splits_of, stored_splits
 from hub.publish.record import ExportedView, Part, index_path, part_path
-from hub.resolve import fetch_arrays
+from hub.publish.unpack import layout_of
+from hub.publish.view import MirroredView, shards_of
 from hub.store.manifest import StoredFile
 from hub.store.reading import Rows, StoredView
 from hub.store.table import split_column
@@ -81,7 +82,7 @@ class _PartWriter:
         self.view, self.folder, self.sizes, self.bar = view, folder, sizes, bar
         self.stopped = Event()
         record = view.record
-        self.arrays = {name: StoredArray(a.dtype, *a.shape[1:]) for name, a in record.arrays.items()}
+        self.arrays = {name: StoredArray(a.dtype, layout_of(a).width) for name, a in record.arrays.items()}
         self.memberships = [split_column(name) for name in record.partitions if name != "default"]
         plain = Features.from_arrow_schema(view.table.select(record.scalars + self.memberships).schema)
         self.schema = Features(
@@ -121,7 +122,8 @@ class _PartWriter:
     def _group(self, positions: np.ndarray) -> pa.Table:
         view, table = self.view, self.view.table.take(positions)
         rows = Rows(view.folder, table.select(view.record.scalars), table.select(list(self.arrays)))
-        fetch_arrays(view, rows)
+        if isinstance(view, MirroredView):
+            view.mirror.fill(shards_of(rows))
         values = {name: array.stock_storage(references(rows, name)) for name, array in self.arrays.items()}
         columns = [values[name] if name in values else table[name] for name in self.schema.names]
         return pa.Table.from_arrays(columns, schema=self.schema)

@@ -15,7 +15,7 @@ from hub.progress import say
 from hub.publish.export import export_views
 from hub.publish.host_errors import LOG_IN, NoFile, NoRepository, NoRevision, explained
 from hub.publish.hosted import MAIN, Commit, look_up
-from hub.publish.origin import ExportedFolder, local_name
+from hub.publish.origin import ExportedFolder, check_files, local_name
 from hub.publish.record import CARD_FILE, CROISSANT_FILE, DATA_FILE, RECORD_FILE, parse_record, read_record
 from hub.publish.view import MirroredView
 from hub.store.manifest import Manifest
@@ -49,13 +49,13 @@ def push_views(views: list[StoredView], target: Target) -> bool:
     if not get_token():
         raise DataError(f"Pushing needs a Hugging Face token that may write. {LOG_IN}")
     manifest, api, repo_id = views[0].manifest, HfApi(), target.repo_id
-    if _is_pushed(_inspect(target), manifest, target):
+    if _is_pushed(_inspect(target, manifest), manifest, target):
         return False
 
     with _exported(views, repo_id) as folder:
         with explained(repo_id):
             api.create_repo(repo_id, repo_type="dataset", private=not target.public, exist_ok=True)
-        repository = _inspect(target)  # again: the export may have taken minutes
+        repository = _inspect(target, manifest)  # again: the export may have taken minutes
         if _is_pushed(repository, manifest, target):
             return False
         paths = [*read_record(folder).data_files, CARD_FILE, CROISSANT_FILE, RECORD_FILE]
@@ -80,7 +80,7 @@ def push_views(views: list[StoredView], target: Target) -> bool:
     return True
 
 
-def _inspect(target: Target) -> _Repository:
+def _inspect(target: Target, manifest: Manifest) -> _Repository:
     repo_id = target.repo_id
     try:
         head, private = look_up(repo_id, MAIN)
@@ -96,7 +96,11 @@ def _inspect(target: Target) -> _Repository:
             "Do that in its settings on the Hub, or leave out --public."
         )
     files = frozenset(head.files())
-    if RECORD_FILE not in files and (foreign := sorted(files - STARTER_FILES)):
+    if RECORD_FILE in files:
+        held = parse_record(head.read_record(), head).manifest
+        if held.label != manifest.label:
+            raise DataError(f"{repo_id} holds {held.label}, not {manifest.label}. Choose another repository.")
+    elif foreign := sorted(files - STARTER_FILES):
         raise DataError(
             f"{repo_id} holds other data, such as {foreign[0]}. Choose a new or empty repository."
         )
@@ -134,12 +138,7 @@ def _exported(views: list[StoredView], repo_id: str) -> Iterator[Path]:
     """An exported folder goes up as it is, with any edits to its card. Other data is exported first."""
     view = views[0]
     if isinstance(view, MirroredView) and isinstance(origin := view.mirror.origin, ExportedFolder):
-        problems = origin.damaged(view.mirror.record.data_files)
-        problems |= {
-            n: "is missing" for n in (CARD_FILE, CROISSANT_FILE) if not (origin.folder / n).is_file()
-        }
-        for path, problem in problems.items():
-            raise DataError(f"{origin.folder / path} {problem}. Export the dataset again.")
+        check_files(origin, view.mirror.record)
         yield origin.folder
         return
     # A fixed name, so that the next push clears what a killed one left.

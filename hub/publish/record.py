@@ -6,7 +6,7 @@ A record may come from anyone. It holds no paths: they are made here, from names
 import json
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import BaseModel, Field, StringConstraints, ValidationError, model_validator
 
@@ -27,13 +27,15 @@ _NUMBER_TYPE = re.compile(r"float(16|32|64)|u?int(8|16|32|64)")
 _WIDEST_ARRAY = 1024
 
 Word = Annotated[str, StringConstraints(pattern=f"^{_WORD}$")]
+Split = Annotated[str, StringConstraints(pattern=f"^({'|'.join(SPLITS)})$")]
+Document = Annotated[str, StringConstraints(pattern=r"^(README\.md|croissant\.json)$")]
 
 
 class Part(BaseModel):
     """One Parquet file: the next `rows` rows of a split."""
 
     partition: Word
-    split: Literal["train", "validation", "test"]
+    split: Split
     number: int = Field(ge=0, lt=10**9)
     rows: int = Field(gt=0)
     file: StoredFile
@@ -52,7 +54,7 @@ class Record(BaseModel):
     format_version: int = FORMAT_VERSION
     manifest: Manifest
     views: dict[Word, ExportedView]
-    documents: dict[Literal["README.md", "croissant.json"], StoredFile] = {}
+    documents: dict[Document, StoredFile] = {}
 
     @property
     def data_files(self) -> dict[str, StoredFile]:

@@ -1,0 +1,62 @@
+import html
+import re
+
+import pyarrow as pa
+import pytest
+import yaml
+from markdown_it import MarkdownIt
+
+from hub.builder import Finding
+from hub.publish.card import render_card
+from hub.publish.record import read_record
+
+SCHEMAS = dict.fromkeys(["fields", "scalars"], pa.schema({"case_id": pa.string(), "mach": pa.float64()}))
+MARKUP = [
+    "<script>alert(1)</script>",
+    "![x](http://example.org/x.png) | `b c` *d* _e_ &amp; \\",
+    "x\n---\nlicense: mit\n\n# Heading",
+    "1. www.example.org ~~x~~",
+    "- x",
+]
+
+
+def parse(card):
+    front, _, body = card.partition("\n---\n")
+    return yaml.safe_load(front), MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(body)
+
+
+def test_the_card_says_what_the_data_is(exported):
+    manifest = read_record(exported).manifest
+    front, page = parse((exported / "README.md").read_text())
+    words = html.unescape(re.sub(r"<.*?>", "", page))
+
+    assert "synthetic" in front["tags"]
+    assert "This data is synthetic" in words
+    assert [config["config_name"] for config in front["configs"] if config.get("default")] == ["scalars"]
+    division = manifest.views["fields"].partitions["default"]
+    mean = f"{division.statistics['cp'].mean[0]:.4g}"
+    for fact in (manifest.licence, manifest.citation, manifest.columns["cp"], division.fingerprint, mean):
+        assert fact.replace("`", "") in words
+
+
+@pytest.mark.parametrize("markup", MARKUP)
+def test_a_users_text_stays_text(exported, markup):
+    def render(words):
+        record = read_record(exported)
+        record.manifest.rejected = [Finding(words, words, words)]
+        record.manifest.notes = record.manifest.faults = [words]
+        record.manifest.views["scalars"].scalars.append(words)
+        return parse(render_card(record, SCHEMAS | {"scalars": pa.schema({words: pa.float64()})}))
+
+    (front, page), (plain_front, plain_page) = render(markup), render("plain words")
+    assert re.findall(r"<.*?>", page) == re.findall(r"<.*?>", plain_page)
+    assert html.unescape(page).count(" ".join(markup.split())) == 6
+    assert front["license"] == plain_front["license"]
+    assert front["configs"][-1]["columns"][-1] == markup
+
+
+def test_a_long_list_of_rejected_cases_is_cut_short(exported):
+    record = read_record(exported)
+    record.manifest.rejected = [Finding(f"case_{n}", "a.vtk", "truncated") for n in range(80)]
+    card = render_card(record, SCHEMAS)
+    assert (card.count("truncated"), "lists all 80" in card) == (50, True)
