@@ -1,0 +1,1 @@
+"""What `blendednet show` draws: either kind of dataset, and a submission's predictions."""

@@ -1,0 +1,1 @@
+"""Pictures of aircraft datasets, as matplotlib figures. Only `window` needs a display."""

@@ -1,0 +1,49 @@
+import matplotlib
+import numpy as np
+
+from blendednet.pictures.case import read_case
+from blendednet.pictures.sheet import SYNTHETIC, encode
+from blendednet.pictures.surface import draw_comparison, draw_surface
+from hub.resolve import open_view
+from tests.support.noisy import WEDGE_POINTS, build_wedges, texts_of
+
+
+def panels(figure):
+    return [np.asarray(image.get_array()) for axes in figure.axes for image in axes.images]
+
+
+def blue_pixels(panel):
+    return np.count_nonzero(panel[..., 2].astype(int) - panel[..., 0] > 50)
+
+
+def test_a_synthetic_case_shows_both_fields_from_both_sides_and_says_what_it_is(small_demo):
+    figure = draw_surface(read_case(open_view(small_demo), "test/case_0003"))
+    assert len(panels(figure)) == 4
+    assert {SYNTHETIC, "Pressure, Cp", "Skin friction, |Cf|"} <= set(texts_of(figure))
+
+
+def test_a_y_up_half_model_with_pressure_only_has_its_suction_on_the_upper_side(tmp_path):
+    rolled = (WEDGE_POINTS[:, [0, 2, 1]] * [1, 1, -1]).astype(np.float32)
+    built = build_wedges(tmp_path, ["a"], points=rolled, up="y", half_model=True)
+    figure = draw_surface(read_case(open_view(built), "a"))
+    upper, lower = panels(figure)
+    assert blue_pixels(upper) > 1000 and blue_pixels(lower) == 0
+    assert "4 points · half model" in texts_of(figure) and SYNTHETIC not in texts_of(figure)
+
+
+def test_a_name_is_never_a_formula_even_if_the_user_has_turned_on_latex(tmp_path):
+    name = "run $^_$ 翼"
+    case = read_case(open_view(build_wedges(tmp_path, [name])), name)
+    with matplotlib.rc_context({"text.usetex": True}):
+        figure = draw_surface(case)
+        assert encode(figure).startswith(b"\x89PNG")
+    assert f"surfaces: {name}" in texts_of(figure)
+
+
+def test_a_prediction_is_coloured_on_the_scale_of_the_truth(tmp_path):
+    case = read_case(open_view(build_wedges(tmp_path, ["a"])), "a")
+    layers = case.comparison("cp", case.row["cp"], case.row["cp"] - 5)
+    _, true_lower, _, predicted_lower, _, error_lower = panels(draw_comparison(case, "low", [layers]))
+    np.testing.assert_array_equal(layers[2].values, -5)
+    assert blue_pixels(true_lower) == 0
+    assert blue_pixels(predicted_lower) > 1000 and blue_pixels(error_lower) > 1000
