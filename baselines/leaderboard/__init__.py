@@ -1,0 +1,1 @@
+"""Rescore a folder of submissions and write a static site. Nothing here imports torch."""

@@ -1,0 +1,87 @@
+"""Entries that may be compared, in order."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from baselines.leaderboard.entries import Entry
+from baselines.scoring.bootstrap import interval
+from baselines.scoring.result import Score
+from baselines.scoring.score import TASKS
+
+HEADLINE_METRICS = ("area_rel_l2", "mae")
+
+
+@dataclass(frozen=True)
+class Standing:
+    entry: Entry
+    rank: int | None
+    """None where the ranking metric is undefined. Equal values share a rank."""
+    ties: list[int]
+    """The positions on the board of the entries that this one cannot be told from."""
+
+
+@dataclass(frozen=True)
+class Board:
+    """One task on one partition of one fingerprint."""
+
+    standings: list[Standing]
+
+    @property
+    def score(self) -> Score:
+        """For what all of the scores share: the task, the dataset and the names of the metrics."""
+        return self.standings[0].entry.score
+
+    @property
+    def geometries(self) -> int:
+        return self.standings[0].entry.geometries
+
+    @property
+    def columns(self) -> list[str]:
+        """The ranking metric, then one metric for each quantity."""
+        by_quantity = defaultdict(list)
+        for name in self.score.metrics:
+            quantity, _, metric = name.rpartition("/")
+            if quantity:
+                by_quantity[quantity].append(metric)
+        headlines = [
+            f"{quantity}/{next((name for name in HEADLINE_METRICS if name in metrics), metrics[0])}"
+            for quantity, metrics in by_quantity.items()
+        ]
+        return list(dict.fromkeys([self.score.ranked_by, *headlines]))
+
+    def tied_with(self, standing: Standing) -> list[Standing]:
+        return [self.standings[position] for position in standing.ties]
+
+
+def make_boards(entries: Iterable[Entry]) -> list[Board]:
+    groups = defaultdict(list)
+    for entry in entries:
+        score = entry.score
+        task, partition = list(TASKS).index(score.task), (score.partition != "default", score.partition)
+        groups[score.synthetic, score.dataset, task, partition, score.fingerprint].append(entry)
+    return [Board(_standings(groups[key])) for key in sorted(groups)]
+
+
+def are_tied(first: Sequence[float | None], second: Sequence[float | None]) -> bool:
+    """Whether the 95% interval of the difference, on the same resamples, includes zero."""
+    low, high = interval(np.array(first, float) - np.array(second, float))
+    return low <= 0 <= high
+
+
+def _standings(entries: list[Entry]) -> list[Standing]:
+    entries = sorted(entries, key=lambda e: (math.inf if e.value is None else e.value, e.card.name, e.folder))
+    ranked = [entry for entry in entries if entry.value is not None]
+    values = [entry.value for entry in ranked]
+    ties: list[list[int]] = [[] for _ in ranked]
+    for position, entry in enumerate(ranked):
+        for above, other in enumerate(ranked[:position]):
+            # Resampling a single geometry gives no spread, and so no evidence of a difference.
+            if entry.geometries < 2 or are_tied(entry.assessment.resamples, other.assessment.resamples):
+                ties[position].append(above)
+                ties[above].append(position)
+    standings = [Standing(e, values.index(e.value) + 1, tied) for e, tied in zip(ranked, ties, strict=True)]
+    return standings + [Standing(entry, None, []) for entry in entries[len(ranked) :]]
