@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from baselines.fields.surrogate import Surrogate
     from baselines.scoring.score import score
     from baselines.submission import SubmissionWriter
+    from hub.resolve import open_view
 
-__all__ = ["FieldSpec", "SubmissionWriter", "SurfaceLoader", "Surrogate", "score"]
+__all__ = ["FieldSpec", "SubmissionWriter", "SurfaceLoader", "Surrogate", "open_view", "score"]
 
 # Imported on first use, so that the command line starts quickly and the plain install needs no torch.
 _HOMES = {
@@ -18,6 +19,7 @@ _HOMES = {
     "SubmissionWriter": "baselines.submission",
     "SurfaceLoader": "baselines.fields.loader",
     "Surrogate": "baselines.fields.surrogate",
+    "open_view": "hub.resolve",
     "score": "baselines.scoring.score",
 }
 

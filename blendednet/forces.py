@@ -9,6 +9,8 @@ import numpy as np
 from blendednet.mesh.axes import up_axis
 from hub.errors import UsageError
 
+_LARGEST = 1e20  # keeps the coefficients of any float32 surface, and their squares, finite
+
 
 @dataclass(frozen=True)
 class Reference:
@@ -23,8 +25,10 @@ class Reference:
     def __post_init__(self) -> None:
         for name in ("area", "length"):
             value = getattr(self, name)
-            if not _is_finite(value) or value <= 0:
-                raise UsageError(f"the reference {name} must be a positive number, not {value!r}")
+            if not _is_finite(value) or value < 1 / _LARGEST:
+                raise UsageError(
+                    f"the reference {name} must be a positive number from 1e-20 to 1e20, not {value!r}"
+                )
             object.__setattr__(self, name, float(value))
         origin = tuple(self.origin) if np.iterable(self.origin) else ()
         if len(origin) != 3 or not all(map(_is_finite, origin)):
@@ -70,4 +74,4 @@ def _loads(points: np.ndarray, scalars: np.ndarray, vectors: np.ndarray, referen
 
 
 def _is_finite(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    return isinstance(value, Real) and not isinstance(value, bool) and abs(float(value)) <= _LARGEST

@@ -69,6 +69,8 @@ def announce(view: StoredView) -> None:
     """Say what nobody who uses these rows should miss."""
     if view.manifest.synthetic:
         say(f"Using {view.manifest.label}")
+    elif view.manifest.citation and not view.manifest.upstream:  # published, so the name promises something
+        say(f"Using {view.manifest.name} (built from local files, not checked against its host)")
     if view.rejected:
         say(
             f"{len(view.rejected)} cases of {view.manifest.name} were rejected when it was built, and are "

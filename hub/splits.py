@@ -5,7 +5,7 @@ import hashlib
 
 def stable_fraction(geometry_id: str, purpose: str = "split") -> float:
     """A number in [0, 1) that depends on nothing but its arguments. Changing it changes every dataset."""
-    digest = hashlib.sha256(f"{purpose}:{geometry_id}".encode()).digest()
+    digest = hashlib.sha256(f"{purpose}:{geometry_id.casefold()}".encode()).digest()
     return int.from_bytes(digest[:6]) / 2**48
 
 

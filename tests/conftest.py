@@ -21,6 +21,7 @@ def session_home(tmp_path_factory):
     """Keeps every test, and every process that it starts, out of the user's own cache."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BLENDEDNET_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("HF_HOME", str(tmp_path_factory.mktemp("huggingface")))
         yield
 
 

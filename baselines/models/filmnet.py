@@ -70,7 +70,7 @@ class FiLMNet(FieldNetwork):
                 hidden = layer(hidden)
             elif points.shape[1] > 2 * self.sizes.width:
                 # With many points it is cheaper to modulate the next layer's weights than its inputs.
-                weights = (layer.weight * scales[index]).mT
+                weights = (layer.get_parameter("weight") * scales[index]).mT
                 hidden = torch.baddbmm(layer(shifts[index]), hidden, weights)
             else:
                 hidden = layer(torch.addcmul(shifts[index], hidden, scales[index]))

@@ -11,7 +11,8 @@ def compare_forces(
     truth: np.ndarray, predicted: np.ndarray
 ) -> tuple[dict[str, Metric], dict[str, np.ndarray]]:
     """Metrics and per-case values, from (cases, 3) coefficients. Cases with no truth do not count."""
-    metrics, cases = {}, {}
+    metrics: dict[str, Metric] = {}
+    cases: dict[str, np.ndarray] = {}
     for name, true, found in zip(
         (*COEFFICIENTS, "ld"), _with_ratio(truth), _with_ratio(predicted), strict=True
     ):

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from baselines.submission.card import CARD_FILE, PREDICTIONS_FILE, read_card
+from baselines.submission.footer import declared_values
 from blendednet.cases.names import some
 from hub.errors import DataError
 
@@ -50,6 +51,9 @@ class Submission:
                         position,
                         {name: self._values(batch[name][row], case, name, length) for name in columns},
                     )
+            # Page headers have no checksum, and a damaged one can end the file early without an error.
+            if unread := [case_ids[position] for position in positions]:
+                raise OSError(f"it names {some(unread)}, but their values cannot be read")
 
     @contextmanager
     def _open(self) -> Iterator[pq.ParquetFile]:
@@ -84,14 +88,10 @@ class Submission:
 
     def _check_size(self, metadata: pq.FileMetaData, columns: Sequence[str], rows: int, values: int) -> None:
         """A small file can declare a vast one. Anything near the right size is refused later."""
-        declared = [0] * metadata.num_columns
-        for group in map(metadata.row_group, range(metadata.num_row_groups)):
-            for index in range(metadata.num_columns):
-                if (chunk := group.column(index)).path_in_schema.partition(".")[0] in columns:
-                    declared[index] += chunk.num_values
-        if metadata.num_rows > 10 * rows + 10**6 or max(declared) > 10 * values + 10**7:
+        declared = declared_values(self.path, columns)
+        if metadata.num_rows > 10 * rows + 10**6 or declared > 10 * values + 10**7:
             raise self._refusal(
-                f"it has {metadata.num_rows:,} rows and {max(declared):,} values a column, "
+                f"it has {metadata.num_rows:,} rows and {declared:,} values a column, "
                 f"where {rows:,} and {values:,} are expected. Is it for another dataset or split?"
             )
 

@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from pathlib import Path
 
 from blendednet.campaign.splits import assign_splits, name_geometries
@@ -44,9 +45,10 @@ class CampaignJob(SurfaceJob):
     def assemble(self, facts: Facts, failures: Mapping[str, str]) -> Assembly:
         if not self.surface_files:
             matching = "" if self._include == "*" else f" that match {self._include}"
-            raise DataError(f"The source has no .vtk, .vtp or .vtu files{matching}")
-        joining = Joining(facts, {**failures, **self.oversized})
-        names = _case_names(self.surface_files)
+            problem = f"The source has no .vtk, .vtp or .vtu files{matching}"
+            raise DataError("\n".join([problem, *self.archive_notes]))
+        joining = Joining(facts, {**failures, **self.oversized}, notes=self.archive_notes)
+        names = _case_names(self.surface_files, self._table)
         if self._table:
             rows = self._join_rows(self._table, names, joining)
         else:
@@ -102,12 +104,29 @@ class CampaignJob(SurfaceJob):
         return joined
 
 
-def _case_names(files: Mapping[str, str]) -> dict[str, str]:
-    """Item -> case name: its stem or, where a solver gave every run's file one name, its folder."""
+def _case_names(files: Mapping[str, str], table: Table | None) -> dict[str, str]:
+    """Item -> case name: its stem or, where a solver gave every run's file one name, its folder.
+
+    Outer and inner folders that all runs share are left out, unless the table spells them.
+    """
     stems = {item: stem(file) for item, file in files.items()}
-    if len(files) > 1 and len(set(stems.values())) == 1 and all("/" in file for file in files.values()):
-        return {item: file.rpartition("/")[0] for item, file in files.items()}
-    return stems
+    folders = {item: file.split("/")[:-1] for item, file in files.items()}
+    if len(files) < 2 or len(set(stems.values())) > 1 or not all(folders.values()):
+        return stems
+    paths, spare = list(folders.values()), min(map(len, folders.values())) - 1
+    outer = min(spare, _shared_depth(paths))
+    inner = min(spare - outer, _shared_depth([path[::-1] for path in paths]))
+    candidates = [
+        {item: "/".join(path[start : len(path) - end]) for item, path in folders.items()}
+        for start in range(outer, -1, -1)
+        for end in range(inner, -1, -1)
+    ]
+    listed = {row.text.get("case_name", "") for row in table.rows} if table else set()
+    return max(candidates, key=lambda names: sum(map(bool, pair(listed, names).values())))
+
+
+def _shared_depth(paths: list[list[str]]) -> int:
+    return len(list(takewhile(lambda level: len(set(level)) == 1, zip(*paths, strict=False))))
 
 
 def _read_cases(path: Path) -> Table:

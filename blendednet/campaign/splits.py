@@ -28,8 +28,8 @@ def name_geometries(cases: Sequence[Case], labels: Mapping[str, str], shapes: Ma
         first, second = sorted((root(label), root(label_of_shape.setdefault(shapes[case_id], label))))
         same_as[second] = first
     for case in cases:
-        label = label_of_shape.get(shapes[case.case_id])
-        case.geometry_id = root(label) if label else shapes[case.case_id]
+        shape = shapes[case.case_id]
+        case.geometry_id = root(label_of_shape[shape]) if shape in label_of_shape else shape
     return [
         f"Geometry {label} has the same points as {root(label)}, so they count as one."
         for label in sorted(same_as)

@@ -53,5 +53,5 @@ def _digest(surface: Surface) -> str:
         *(surface.fields[f] for f in sorted(surface.fields)),
     ):
         digest.update(str(values.shape).encode())
-        digest.update(np.ascontiguousarray(values, values.dtype.newbyteorder("<")))
+        digest.update(np.ascontiguousarray(values, values.dtype.newbyteorder("<")).data)
     return digest.hexdigest()

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from functools import partial
 
 from blendednet.cases.convert import CHUNK_ROWS, convert_surface
-from blendednet.cases.names import is_surface
+from blendednet.cases.names import is_surface, some
 from blendednet.forces import Reference
 from blendednet.mesh.fields import check_array_names
 from blendednet.mesh.limits import MAX_FILE_BYTES
@@ -34,6 +34,15 @@ class SurfaceJob(Job):
 
     def keep_other(self, member: Member) -> None:
         """Called for each wanted member that is not a surface."""
+
+    @property
+    def archive_notes(self) -> list[str]:
+        if not self.source.unread:
+            return []
+        return [
+            "These archives were not read, as they lie in a subfolder or beside unpacked surfaces: "
+            f"{some(self.source.unread)}. Unpack them, or give one as --source."
+        ]
 
     def fraction_read(self) -> float:
         return self.source.fraction_read()

@@ -57,7 +57,7 @@ class ReleaseJob(SurfaceJob):
                 raise DataError(f"The source has two different files called {member.name}")
 
     def assemble(self, facts: Facts, failures: Mapping[str, str]) -> Assembly:
-        joining = Joining(facts, {**failures, **self.oversized}, surface_configs=("fields",))
+        joining = Joining(facts, {**failures, **self.oversized}, ("fields",), notes=self.archive_notes)
         layout, table_splits, rows = self._read_tables(joining)
         joining.rejected += rows.rejected
         if self.surface_files:
@@ -111,13 +111,14 @@ class ReleaseJob(SurfaceJob):
             "case_name column beside the flight condition and forces."
             + (f" These are not one: {some(others)}." if others else "")
             + " For surfaces of your own, use `blendednet convert surfaces`."
+            + "".join(f"\n{note}" for note in self.archive_notes)
         )
 
     def _attach_surfaces(
         self, joining: Joining, layout: Layout, table_splits: Mapping[str, str], rows: ReleaseRows
     ) -> None:
         splits = layout.surface_splits(table_splits, rows.names)
-        items_of = {}
+        items_of: dict[str, list[str]] = {}
         for split, names in rows.names.items():
             stems = {item: stem(file) for item, file in self.surface_files.items() if splits[item] == split}
             items_of |= {f"{split}/{name}": items for name, items in pair(names, stems).items()}

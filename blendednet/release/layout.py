@@ -57,17 +57,16 @@ class Layout:
             for file in self.surfaces.values()
         }
         placed |= _beside_tests(placed)
-        splits = {}
+        splits: dict[str, str | None] = {}
         for item, file in self.surfaces.items():
-            split = placed[file]
-            if not split:
+            if not (found := placed[file]):
                 bearers = [split for split in keys if loose_key(stem(file)) in keys[split]]
                 if len(bearers) > 1:
                     raise self.ambiguous(
                         f"{file} could be a training or a test case: both tables have its name."
                     )
-                split = bearers[0] if bearers else None
-            splits[item] = split
+                found = bearers[0] if bearers else None
+            splits[item] = found
         return splits
 
     def ambiguous(self, problem: str) -> DataError:

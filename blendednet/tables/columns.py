@@ -33,9 +33,8 @@ _SPELLINGS = {
     "case_name": _Spellings(
         "case caseid casenumber casenum caseno", "name id file filename vtk vtkfile surface run runid runname"
     ),
-    "geometry": _Spellings(
-        "geom geomname geomid geometryname geometryid", "mesh meshname meshid planform design designid shape"
-    ),
+    # Not "mesh": it may say "fine" or "coarse", and would then put two meshes of one shape in two splits.
+    "geometry": _Spellings("geom geomname geomid geometryname geometryid", "planform design designid shape"),
     "split": _Spellings("splitname datasplit", "set subset"),
     # No empty unit: a bare "altitude" is as likely to be in metres or feet.
     "alt_kft": _Spellings("alt altitude", units=("kft", "1000ft")),

@@ -13,6 +13,8 @@ from blendednet.tables.sections import has_sections, read_sections
 from blendednet.tables.table import MAX_TABLE_BYTES, Grid, NotATable, Row, Table
 from hub.errors import DataError
 
+# About float32's limit. Beyond it a value is a solver's way to say "diverged", and statistics overflow.
+LARGEST = 3.4e38
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 
@@ -61,6 +63,7 @@ def _interpret(grid: Grid, name: str) -> Table:
     _fill_numbers([row for row in rows if not row.problems], cells, name)
     key = next(label for label in KEYS if label in roles.labels)
     for row in rows:
+        row.text.update({label: "" for label, cell in row.text.items() if label != key and is_missing(cell)})
         if not row.text[key]:
             row.problems[key] = "the cell is empty"
     return Table(name, tuple(roles.labels), tuple(roles.numbers), roles.ignored, rows)
@@ -75,7 +78,7 @@ def _fill_numbers(rows: list[Row], columns: Mapping[str, Sequence[str]], name: s
     for column, cells in columns.items():
         quick = parse_quickly(cells, marks[column], table_decimals)
         for row, cell, value in zip(rows, cells, quick, strict=True):
-            if math.isfinite(value):
+            if abs(value) <= LARGEST:
                 row.numbers[column] = value
             elif not is_missing(cell):
                 try:
@@ -85,7 +88,8 @@ def _fill_numbers(rows: list[Row], columns: Mapping[str, Sequence[str]], name: s
                         f"{name}, line {row.line}: {cell!r} in {column} may have a decimal mark or a "
                         "thousands separator. Write the numbers with a decimal point and no separators."
                     ) from None
-                if math.isfinite(value):
+                if abs(value) <= LARGEST:
                     row.numbers[column] = value
                 else:
-                    row.problems[column] = f"{cell[:60]!r} is not a finite number"
+                    fault = "beyond float32" if math.isfinite(value) else "not a finite number"
+                    row.problems[column] = f"{cell[:60]!r} is {fault}"

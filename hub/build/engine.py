@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
@@ -12,7 +12,7 @@ from hub.build.folder import claim, remove_unused
 from hub.build.journal import SHARD_ITEMS, Journal, discard_journal
 from hub.build.pipeline import convert_items
 from hub.build.views import Catalogue, write_view
-from hub.builder import About, Assembly, Builder, Job
+from hub.builder import About, Assembly, Builder, Job, SourceFile
 from hub.errors import DataError
 from hub.fetch import read_receipt
 from hub.files import write_atomically
@@ -51,8 +51,13 @@ def build(
                     assembly, views, files = _write_data(job, out, journal, workers, scheduler)
                 if assembly.synthetic and real_only:
                     raise DataError(f"A synthetic source cannot be cached as {about.name}. Give --out.")
-                manifest = _describe(about, assembly, views, files, _upstream(source), build_key)
-                write_atomically(out / MANIFEST_FILE, manifest.model_dump_json(indent=1).encode())
+                upstream = _upstream(source, assembly.sources)
+                manifest = _describe(about, assembly, views, files, upstream, build_key)
+                if earlier and _adds_nothing_to(earlier, manifest, out):
+                    say(f"{out} already holds these rows and more, so it is kept")
+                    manifest = earlier
+                else:
+                    write_atomically(out / MANIFEST_FILE, manifest.model_dump_json(indent=1).encode())
             remove_unused(out, manifest.files)
             discard_journal(out)
             return manifest
@@ -83,9 +88,29 @@ def _write_data(
     return assembly, views, files
 
 
-def _upstream(source: Path | None) -> Upstream | None:
+def _adds_nothing_to(earlier: Manifest, new: Manifest, out: Path) -> bool:
+    """A source that lacks a view, such as tables without their surfaces, must not replace one that had it."""
+    if not (lost := [config for config in earlier.views if config not in new.views]):
+        return False
+    for config, view in new.views.items():
+        before = earlier.views.get(config)
+        if not before or before.partitions["default"].fingerprint != view.partitions["default"].fingerprint:
+            raise DataError(
+                f"{out} holds the config {lost[0]}, which this source does not give. "
+                "Choose another --out, or delete the folder to replace it."
+            )
+    return True
+
+
+def _upstream(source: Path | None, used: Sequence[SourceFile]) -> Upstream | None:
+    """The host, if every file that was used came from it."""
     receipt = read_receipt(source) if source and source.is_dir() else None
-    return Upstream(origin=receipt.origin, version=receipt.version) if receipt and receipt.complete else None
+    if not (receipt and receipt.complete):
+        return None
+    checked = {(file.name, file.size) for file in receipt.files}
+    if not all((file.name, file.size) in checked for file in used):
+        return None
+    return Upstream(origin=receipt.origin, version=receipt.version)
 
 
 def _describe(

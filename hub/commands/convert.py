@@ -72,6 +72,7 @@ def _convert(
     from hub.report import describe_findings, summarise
 
     about = builder.about
+    about.check_config(config)
     source_of = click.get_current_context().get_parameter_source
     given = {name: value for name, value in options.items() if source_of(name) != ParameterSource.DEFAULT}
     if out is None and (variants := [name for name in given if name in builder.variant_options]):

@@ -1,7 +1,7 @@
 """A `datasets.Dataset` that knows that some of its cells are references.
 
 The stock class gives right rows without this, but would decode every array to filter on a scalar,
-hold a mapped copy in memory, and write the references themselves to pandas and Parquet.
+and hold a mapped copy in memory.
 """
 
 import inspect
@@ -10,7 +10,7 @@ from functools import partial, wraps
 from typing import Any
 
 import pyarrow as pa
-from datasets import Dataset, Features
+from datasets import Dataset
 from datasets.fingerprint import generate_random_fingerprint
 from datasets.formatting import Formatter, get_formatter
 from datasets.formatting.formatting import LazyRow
@@ -34,14 +34,6 @@ def _keeping_class(method: Callable[..., Dataset]) -> Callable[..., Dataset]:
     return keeping
 
 
-def _with_values(method: Callable[..., Any]) -> Callable[..., Any]:
-    @wraps(method)
-    def with_values(self: "StoredDataset", *args: Any, **options: Any) -> Any:
-        return method(self.with_stock_features(), *args, **options)
-
-    return with_values
-
-
 def _arguments(method: Callable[..., Any], *args: Any, **options: Any) -> dict[str, Any]:
     """All arguments but `self`, by name."""
     bound = inspect.signature(method).bind(None, *args, **options)
@@ -55,16 +47,6 @@ class StoredDataset(Dataset):
     repeat = _keeping_class(Dataset.repeat)
     add_column = _keeping_class(Dataset.add_column)
     add_item = _keeping_class(Dataset.add_item)
-
-    to_csv = _with_values(Dataset.to_csv)
-    to_dict = _with_values(Dataset.to_dict)
-    to_json = _with_values(Dataset.to_json)
-    to_list = _with_values(Dataset.to_list)
-    to_pandas = _with_values(Dataset.to_pandas)
-    to_parquet = _with_values(Dataset.to_parquet)
-    to_polars = _with_values(Dataset.to_polars)
-    to_sql = _with_values(Dataset.to_sql)
-    push_to_hub = _with_values(Dataset.push_to_hub)
 
     @property
     def _arrays(self) -> dict[str, StoredArray]:
@@ -102,23 +84,6 @@ class StoredDataset(Dataset):
             style["type"], self._format_columns, style["output_all_columns"], **style["format_kwargs"]
         )
 
-    def with_stock_features(self) -> Dataset:
-        """A plain `Dataset` that holds the values themselves, in a temporary file."""
-        arrays = self._arrays
-        plain = self.with_format("arrow")
-        if arrays:
-            features = Features({**self.features, **{name: f.stock_feature() for name, f in arrays.items()}})
-            plain = plain.map(
-                partial(_decode_columns, arrays),
-                batched=True,
-                batch_size=self._batch_rows(),
-                features=features,
-                desc="Reading arrays",
-            )
-        plain = plain.with_format(None)
-        plain.__class__ = Dataset
-        return plain
-
 
 def _mask(
     function: Callable[..., Any],
@@ -137,8 +102,3 @@ def _mask(
         extras = [index] * with_indices + [rank] * with_rank
         mask.append(bool(function(LazyRow(batch.slice(position, 1), formatter), *extras, **options)))
     return mask
-
-
-def _decode_columns(arrays: dict[str, StoredArray], batch: pa.Table) -> pa.Table:
-    columns = {name: batch[name] for name in batch.column_names}
-    return pa.table(columns | {name: feature.stock_storage(batch[name]) for name, feature in arrays.items()})

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from datasets import Array2D, List, Value
 from datasets.features.features import register_feature
 
+from hub.loading.values import export_values_of
 from hub.store.reading import Rows
 from hub.store.shard_reader import Slice
 
@@ -86,7 +87,9 @@ class StoredArray:
         arrays = [self.decode_example(cell) if cell else empty for cell in storage.to_pylist()]
         values = pa.array(np.concatenate([array.ravel() for array in [empty, *arrays]]))
         if self.width is not None:
-            values = pa.ListArray.from_arrays(np.arange(0, len(values) + 1, self.width, np.int32), values)
+            values = pa.ListArray.from_arrays(
+                np.arange(0, len(values) + 1, self.width, dtype=np.int32), values
+            )
         offsets = np.cumsum([0, *map(len, arrays)], dtype=np.int32)
         lists = pa.ListArray.from_arrays(
             offsets, values, mask=pa.array(storage.is_null().to_pylist(), pa.bool_())
@@ -117,3 +120,4 @@ def references(rows: Rows, array: str) -> pa.ChunkedArray:
 
 with warnings.catch_warnings(action="ignore"):  # it announces that it is experimental
     register_feature(StoredArray, "StoredArray")
+export_values_of(StoredArray)

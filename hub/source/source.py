@@ -2,12 +2,13 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from hub.builder import SourceFile
 from hub.errors import DataError
+from hub.fetch.receipt import read_receipt
 from hub.source.member import Container, Member
 from hub.source.parts import PART, in_order
 from hub.source.tar import Tar
@@ -18,8 +19,9 @@ ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz")
 
 
 class Source:
-    def __init__(self, containers: dict[str, Container]) -> None:
-        """`containers` maps a prefix for member names to each container."""
+    def __init__(self, containers: dict[str, Container], unread: Sequence[str] = ()) -> None:
+        """`containers` maps a prefix for member names to each container. `unread` names other archives."""
+        self.unread = list(unread)
         self._containers = containers
         self._size = 0
         stamps = hashlib.sha256()
@@ -48,18 +50,21 @@ class Source:
 def open_source(path: Path, suffixes: tuple[str, ...] = ("",), unpacked: tuple[str, ...] = ()) -> Source:
     """A folder gives its loose files that end in one of `suffixes`, and the members of its own archives.
 
-    If a loose file ends in one of `unpacked`, the archives were already unpacked, and are passed over.
+    If a loose file ends in one of `unpacked`, the archives count as already unpacked, and are passed over.
+    In a finished download they never are: there, whatever was unpacked beside them is.
     """
+    unread: list[str] = []
     if path.is_dir():
-        loose = walk(path)
-        archives = _archives([file for file in loose.values() if file.parent == path])
-        loose = {
-            name: file
-            for name, file in loose.items()
-            if name.lower().endswith(suffixes) and not _archives([file])
-        }
+        found = walk(path, unpacked)
+        if unpacked and (receipt := read_receipt(path)) and receipt.complete:
+            found = {file.name: path / file.name for file in receipt.files}
+        archives = _archives([file for file in found.values() if file.parent == path])
+        packed = {name for name, file in found.items() if _archives([file])}
+        loose = {name: file for name, file in found.items() if name.lower().endswith(suffixes)}
+        loose = {name: file for name, file in loose.items() if name not in packed}
         if any(name.lower().endswith(unpacked) for name in loose):
             archives = {}
+        unread = sorted(name for name in packed if not archives or found[name].parent != path)
     elif not path.exists():
         raise DataError(f"The source {path} does not exist")
     elif part := PART.fullmatch(path.name):
@@ -72,8 +77,11 @@ def open_source(path: Path, suffixes: tuple[str, ...] = ("",), unpacked: tuple[s
     containers: dict[str, Container] = {"": Tree(loose)} if loose else {}
     for name, files in archives.items():
         prefix = f"{name}/" if len(archives) > 1 or loose else ""
-        containers[prefix] = Zip(files[0]) if name.lower().endswith(".zip") else Tar(in_order(files))
-    return Source(containers)
+        if name.lower().endswith(".zip"):
+            containers[prefix] = Zip(files[0])
+        else:
+            containers[prefix] = Tar(in_order(files))
+    return Source(containers, unread)
 
 
 def _archives(files: list[Path]) -> dict[str, dict[int, Path]]:

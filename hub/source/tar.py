@@ -89,7 +89,7 @@ class Tar:
     def _naming_faults(self) -> Iterator[None]:
         try:
             yield
-        except (EOFError, gzip.BadGzipFile, isal_zlib.error, tarfile.TarError) as error:
+        except (EOFError, gzip.BadGzipFile, isal_zlib.error, tarfile.TarError) as error:  # type: ignore[misc]
             raise DataError(self._diagnose(error)) from error
 
     def _diagnose(self, error: Exception) -> str:

@@ -7,12 +7,16 @@ from functools import partial
 from pathlib import Path
 
 from hub.builder import SourceFile
+from hub.errors import DataError
 from hub.files import BUILD_LOCK, sha256_of
 from hub.source.member import Member, member_name
 
 
-def walk(root: Path) -> dict[str, Path]:
-    """Name -> path of each visible file, in a fixed order. Built datasets inside `root` are left out."""
+def walk(root: Path, needed: tuple[str, ...] = ()) -> dict[str, Path]:
+    """Name -> path of each visible file, in a fixed order. Built datasets inside `root` are left out.
+
+    A broken link is an error if it ends in one of `needed`: an unmounted disk must not shrink a dataset.
+    """
 
     def fail(error: OSError) -> None:
         raise error
@@ -28,6 +32,8 @@ def walk(root: Path) -> dict[str, Path]:
         for path in (here / name for name in sorted(files)):
             if (name := member_name(str(path.relative_to(root)))) and path.is_file():
                 found[name] = path
+            elif name and name.lower().endswith(needed) and not path.exists():
+                raise DataError(f"{path} is a link to a file that is not there. Restore or remove it.")
     return found
 
 

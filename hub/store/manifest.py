@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, StringConstraints, ValidationError
+from pydantic import BaseModel, StringConstraints, ValidationError, computed_field
 
 from hub.builder import Finding, SourceFile
 from hub.errors import DataError
@@ -14,6 +14,8 @@ from hub.files import sha256_of
 MANIFEST_FILE = "manifest.json"
 FORMAT = "blendednet-store"
 FORMAT_VERSION = 1
+# Row counts, statistics and the reference values: no other file vouches for them.
+CHECKED_KEYS = ("attributes", "views")
 
 # No piece starts with a dot, so a manifest from elsewhere cannot point outside its folder.
 InnerPath = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")]
@@ -96,6 +98,11 @@ class Manifest(BaseModel):
     sources: list[SourceFile]
     files: dict[InnerPath, StoredFile]
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def checksum(self) -> str:
+        return _checksum(self.model_dump(mode="json", include=set(CHECKED_KEYS)))
+
     @property
     def label(self) -> str:
         """The name to show beside anything measured on this dataset."""
@@ -103,6 +110,11 @@ class Manifest(BaseModel):
 
     def rejected_from(self, config: str) -> list[Finding]:
         return [case for case in self.rejected if not case.configs or config in case.configs]
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    checked = json.dumps([document[key] for key in CHECKED_KEYS], sort_keys=True)
+    return hashlib.sha256(checked.encode()).hexdigest()
 
 
 class NewerFormat(DataError):
@@ -129,9 +141,12 @@ def read_manifest(folder: Path) -> Manifest:
             "Upgrade blendednet to open it."
         )
     try:
-        return Manifest.model_validate(document)
+        manifest = Manifest.model_validate(document)
     except ValidationError as error:
         raise DataError(f"{path} is damaged: {first_problem(error)}") from error
+    if document.get("checksum") != _checksum(document):
+        raise DataError(f"{path} is damaged: its checksum does not match. Convert the dataset again.")
+    return manifest
 
 
 def first_problem(error: ValidationError) -> str:

@@ -65,7 +65,7 @@ class Slice(NamedTuple):
 class _Array(NamedTuple):
     layout: Layout
     path: Path
-    index: np.ndarray
+    chunk_index: np.ndarray
 
 
 @lru_cache(maxsize=8192)

@@ -5,7 +5,6 @@ import pytest
 from airfoilopt import upstream
 from airfoilopt.builder import AirfoilOpt
 from hub import load_dataset
-from hub.errors import DataError
 from hub.fetch import PinnedFile
 from tests.support.hosts import GitHubHost
 

@@ -98,3 +98,19 @@ def test_cache_dir_replaces_the_home(host, home, tmp_path):
     load_dataset("blendednetpp", cache_dir=tmp_path / "other")
     assert (tmp_path / "other/datasets/blendednetpp/1.0.0/manifest.json").exists()
     assert not home.exists()
+
+
+def test_files_unpacked_beside_a_download_are_not_taken_for_it(host, home, files):
+    blendednet("download", "blendednetpp")
+    write_tree(home / "downloads/blendednetpp", dict(list(files.items())[:1]))
+    view = open_view("blendednetpp")
+    assert (view.division.rows["test"], view.rejected) == (2, [])
+    assert view.manifest.upstream
+
+
+def test_a_download_that_was_altered_is_not_credited_to_the_host(host, home, files, tmp_path):
+    blendednet("download", "blendednetpp")
+    folder = write_tree(home / "downloads/blendednetpp", files)
+    next(folder.glob("*.part-00")).unlink()
+    assert blendednet("convert", "blendednetpp", "--source", folder, "--workers", 1).exit_code == 0
+    assert open_view("blendednetpp").manifest.upstream is None

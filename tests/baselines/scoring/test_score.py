@@ -5,9 +5,11 @@ import sys
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from baselines import score
+from baselines import SubmissionWriter, score
+from hub.errors import DataError
 from hub.store.reading import open_folder
 from tests.support.releases import blendednet
 from tests.support.submissions import true_columns, write_submission
@@ -151,3 +153,27 @@ def test_another_partition_or_a_folder_without_a_submission_is_refused(noisy, sm
         "made for the partition scarce"
         in blendednet("score", tmp_path, "--data", small_demo, "--partition", "default").stderr
     )
+
+
+def test_a_page_that_pyarrow_skips_is_refused_not_scored_as_perfect(noisy, small_demo, tmp_path):
+    with SubmissionWriter(tmp_path, "entry", "fields") as writer:
+        for values in zip(*noisy.values(), strict=True):
+            writer.add(**dict(zip(noisy, values, strict=True)))
+    path = tmp_path / "predictions.parquet"
+    content, columns = bytearray(path.read_bytes()), pq.read_metadata(path).row_group(0)
+    for column in range(1, 4):
+        content[columns.column(column).data_page_offset + 1] ^= 8  # the page's type, which no checksum covers
+    path.write_bytes(content)
+    with pytest.raises(DataError, match=r"damaged.*test/case_0000"):
+        score(tmp_path, small_demo)
+
+
+def test_a_footer_that_aborts_pyarrow_is_refused(truth, small_demo, tmp_path):
+    path = write_submission(tmp_path, truth) / "predictions.parquet"
+    # In the schema, case_id turns from bytes into integers, which its size statistics contradict.
+    typed = b"\x15\x0c\x25\x02\x18\x07case_id\x25\x00\x4c\x1c\x00\x00"
+    assert typed in path.read_bytes()
+    untyped = b"\x15\x04\x25\x02\x18\x07case_id\x85\x00\x4c\x1c\x00\x00"
+    path.write_bytes(path.read_bytes().replace(typed, untyped))
+    with pytest.raises(DataError, match=r"footer cannot be read.*SIGABRT"):
+        score(tmp_path, small_demo)

@@ -4,7 +4,7 @@ import pyvista
 
 from blendednet import load_dataset
 from hub.store.reading import open_folder
-from tests.support.releases import blendednet, box
+from tests.support.releases import blendednet, box, write_tree, zip_bytes
 
 
 def convert(folder, meshes, table=None, *options):
@@ -167,3 +167,39 @@ def test_the_real_airliner_matches_its_solver(reference_data, tmp_path, reverse)
     )
     (row,) = table_of(tmp_path).values()
     assert forces(row) == pytest.approx([0.0767278, -0.0612130, -0.2205009], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("table", "names"), [(None, {"a", "b"}), ("case,alpha\ncfd/a,0\ncfd/b,0\n", {"cfd/a", "cfd/b"})]
+)
+def test_runs_are_named_by_the_folders_that_differ_or_as_the_table_spells_them(tmp_path, table, names):
+    convert(tmp_path, {"cfd/a/post/wall.vtk": box(), "cfd/b/post/wall.vtk": box(2, 2)}, table)
+    assert table_of(tmp_path).keys() == names
+
+
+def test_a_new_spelling_of_a_label_moves_no_case(tmp_path):
+    convert(tmp_path, {"a.vtk": box()}, "case,geometry\na,wing14\n")
+    assert table_of(tmp_path)["a"]["split"] == "test"
+    convert(tmp_path, {"b.vtk": box(2, 2)}, "case,geometry\na,wing14\nb,Wing14\n")
+    assert [row["split"] for row in table_of(tmp_path).values()] == ["test", "test"]
+
+
+@pytest.mark.parametrize(("heading", "cell"), [("mesh", "fine"), ("geometry", "NA")])
+def test_what_names_no_shape_does_not_decide_geometries(tmp_path, heading, cell):
+    convert(tmp_path, {"a.vtk": box(), "b.vtk": box(2, 2)}, f"case,{heading}\na,{cell}\nb,{cell}\n")
+    assert len({row["geometry_id"] for row in table_of(tmp_path).values()}) == 2
+
+
+def test_an_archive_that_is_passed_over_is_named_and_a_broken_link_fails(tmp_path):
+    write_tree(tmp_path / "in", {"more.zip": zip_bytes({"b.vtk": b""})})
+    assert "more.zip" in convert(tmp_path, {"a.vtk": box()}).stderr
+    (tmp_path / "in/c.vtk").symlink_to(tmp_path / "unmounted/c.vtk")
+    result = convert(tmp_path, {})
+    assert result.exit_code == 1 and "c.vtk is a link" in result.stderr
+
+
+def test_numbers_that_would_overflow_are_refused_and_leave_a_sound_store(tmp_path):
+    meshes = {"a.vtk": box(), "b.vtk": box(2, 2)}
+    assert convert(tmp_path, meshes, None, "--alpha", 1, "--ref-area", 1e-320).exit_code == 2
+    assert convert(tmp_path, meshes, "case,flap\na,1e200\nb,1\n").exit_code == 3
+    assert table_of(tmp_path).keys() == {"b"}

@@ -259,3 +259,25 @@ def test_the_real_blendednet_tables(reference_data, tmp_path):
         -0.0863189,
     )
     assert open_folder(tmp_path).division.fingerprint == "e4fe296ab6d44f34576f47d4f981c8b6"
+
+
+def test_tables_alone_never_replace_a_build_with_surfaces(tmp_path, files):
+    full = convert(tmp_path, files).manifest
+    tables = {name: content for name, content in files.items() if name.endswith(".csv")}
+    builder = get_builder("blendednetpp")
+    assert build(builder, write_tree(tmp_path / "same", tables), tmp_path / "out", workers=1) == full
+    fewer = write_tree(tmp_path / "fewer", tables | {TEST_TABLE: csv_table(rows("test", 1))})
+    with pytest.raises(DataError, match="holds the config fields"):
+        build(builder, fewer, tmp_path / "out", workers=1)
+    assert blendednet("verify", tmp_path / "out").exit_code == 0
+    assert len(load_dataset(tmp_path / "out", split="test")[1]["cp"])
+
+
+def test_parts_in_a_subfolder_are_named_in_the_error(tmp_path, files):
+    with pytest.raises(DataError, match=r"not read.*inner/data.tar.gz.part-00"):
+        convert(tmp_path, parts_of(tar_bytes(files), name="inner/data.tar.gz"))
+
+
+def test_a_build_from_local_files_says_so_when_it_is_loaded(tmp_path, files, capsys):
+    load_dataset(convert(tmp_path, files).folder)
+    assert "built from local files" in capsys.readouterr().err

@@ -56,7 +56,7 @@ def test_a_row_of_units_counts_as_part_of_the_header():
 
 
 def test_labels_stay_text():
-    row = table_of("Case ID,mesh,Split,CL", "0007, 12 ,test,1").rows[0]
+    row = table_of("Case ID,design,Split,CL", "0007, 12 ,test,1").rows[0]
     assert row.text == {"case_name": "0007", "geometry": "12", "split": "test"}
 
 
@@ -70,10 +70,10 @@ def test_two_columns_with_one_meaning_are_both_named(first, second):
 
 
 def test_a_loose_alias_gives_way_to_a_better_name():
-    table = table_of("file,case_name,mesh,geometry,M,mach", "a.vtk,a,3,g,70,0.2")
+    table = table_of("file,case_name,design,geometry,M,mach", "a.vtk,a,3,g,70,0.2")
     assert table.rows[0].text == {"case_name": "a", "geometry": "g"}
     assert table.rows[0].numbers == {"m": 70, "mach": 0.2}
-    assert table.ignored_columns == ("file", "mesh")
+    assert table.ignored_columns == ("file", "design")
 
 
 def test_other_text_columns_are_ignored_and_listed():

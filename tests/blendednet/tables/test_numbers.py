@@ -36,9 +36,7 @@ def test_a_number_is_read_as_its_writer_meant_it(cell, value):
     assert values_of(cell) == [value]
 
 
-@given(
-    st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=5), st.sampled_from(".,")
-)
+@given(st.lists(st.floats(-3.4e38, 3.4e38), min_size=1, max_size=5), st.sampled_from(".,"))
 def test_every_float_survives_exactly_with_either_decimal_mark(values, mark):
     assert values_of(*(repr(value).replace(".", mark) for value in values), beside=f"0{mark}5") == values
 

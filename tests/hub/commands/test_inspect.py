@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+from hub.store.manifest import read_manifest
 from tests.support.releases import blendednet
 from tests.support.toy import build_toy, flip_bit
 
@@ -39,9 +40,9 @@ def test_verify_names_each_damaged_or_missing_file(toy_copy):
 
 
 def test_verify_recomputes_fingerprints(toy_copy):
-    manifest = json.loads((toy_copy / "manifest.json").read_text())
-    manifest["views"]["scalars"]["partitions"]["early"]["fingerprint"] = "0" * 32
-    (toy_copy / "manifest.json").write_text(json.dumps(manifest))
+    manifest = read_manifest(toy_copy)
+    manifest.views["scalars"].partitions["early"].fingerprint = "0" * 32
+    (toy_copy / "manifest.json").write_text(manifest.model_dump_json())
     assert "scalars/early has fingerprint" in blendednet("verify", toy_copy).stderr
 
 

@@ -119,8 +119,18 @@ def test_an_array_that_ends_in_zero_bytes_survives_the_numpy_format(train):
     check_rows(zeros, TRAIN, factor=0)
 
 
-def test_exports_hold_values_not_references(train, tmp_path):
-    some = train.select([3, 0])
+@pytest.mark.parametrize("route", ["selected", "joined", "interleaved", "streamed", "reloaded"])
+def test_exports_hold_values_not_references(train, tmp_path, route):
+    some, parts = train.select([3, 0]), [train.select([3]), train.select([0])]
+    if route == "joined":
+        some = datasets.concatenate_datasets(parts)
+    elif route == "interleaved":
+        some = datasets.interleave_datasets(parts)
+    elif route == "streamed":
+        some = some.to_iterable_dataset().take(2)
+    elif route == "reloaded":
+        some.save_to_disk(tmp_path / "saved")
+        some = datasets.load_from_disk(tmp_path / "saved")
     check_rows(some.to_pandas().to_dict("records"), [5, 0])
     check_rows(some.to_list(), [5, 0])
     some.to_parquet(tmp_path / "rows.parquet")
@@ -184,3 +194,9 @@ def test_loading_mentions_rejected_cases(tmp_path, capsys):
     build_toy(tmp_path, faults={0: "bad", 1: "bad"})
     load_dataset(tmp_path)
     assert "2 cases of toy were rejected" in capsys.readouterr().err
+
+
+def test_batch_groups_arrays(train):
+    first = train.batch(2)[0]
+    assert first["case_id"] == ["case 0", "case 1"]
+    assert_array_equal(first["ramp"][1], ramp(1))

@@ -57,3 +57,12 @@ def test_a_damaged_table_is_refused(toy_copy):
     flip_bit(next(toy_copy.glob("tables/arrays-*")), 100)
     with pytest.raises(DataError, match=r"arrays-\w+\.parquet is missing or damaged"):
         open_folder(toy_copy).rows("train")
+
+
+@pytest.mark.parametrize("change", [{"rows": {"train": 6, "validation": 2, "test": 1}}, {"statistics": {}}])
+def test_altered_counts_or_statistics_are_refused(toy_copy, change):
+    edit_manifest(
+        toy_copy, lambda manifest: manifest["views"]["scalars"]["partitions"]["default"].update(change)
+    )
+    with pytest.raises(DataError, match="checksum does not match"):
+        open_folder(toy_copy)
