@@ -51,8 +51,9 @@ def inflate(parts: list[Path]) -> None:
 def convert(source: Path, out: Path) -> None:
     """As a user would, so start-up counts."""
     shutil.rmtree(out, ignore_errors=True)
-    command = [Path(sys.executable).with_name("blendednet"), "convert", "blendednetpp", "--source", source]
-    subprocess.run([*command, "--out", out], check=True, stdout=sys.stderr)
+    options = [f"--source={source}", f"--out={out}", "--synthetic"]
+    command = Path(sys.executable).with_name("blendednet")
+    subprocess.run([command, "convert", "blendednetpp", *options], check=True, stdout=sys.stderr)
 
 
 def draw_seconds(store: Path, keep: Keep) -> float:

@@ -84,8 +84,8 @@ class _Draws:
             length, rest, replace=False, shuffle=False
         )
         chosen = np.concatenate([chosen, np.arange(rounds * length) % length]).astype(np.int32)
-        chosen.sort()
-        return chosen
+        chosen.sort()  # twice as fast in 32 bits
+        return chosen.astype(np.intp)
 
     def __getitem__(self, key: tuple[int, Sequence[int]]) -> Batch:
         epoch, cases = key

@@ -38,7 +38,7 @@ def pair(names: Iterable[str], stems: Mapping[str, str]) -> dict[str, list[str]]
         for name in (name for name, items in paired.items() if not items):
             wanted[key(name)].append(name)
         for item in list(left):
-            if len(takers := wanted.get(key(left[item]), ())) == 1:
+            if len(takers := wanted.get(key(left[item]), [])) == 1:
                 paired[takers[0]].append(item)
                 del left[item]
     return paired

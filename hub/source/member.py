@@ -18,7 +18,9 @@ class Member:
 
 class Container(Protocol):
     paths: list[Path]
-    bytes_read: int
+
+    @property
+    def bytes_read(self) -> int: ...
 
     def members(self, select: Callable[[str], bool]) -> Iterator[Member]: ...
 

@@ -77,10 +77,7 @@ def open_source(path: Path, suffixes: tuple[str, ...] = ("",), unpacked: tuple[s
     containers: dict[str, Container] = {"": Tree(loose)} if loose else {}
     for name, files in archives.items():
         prefix = f"{name}/" if len(archives) > 1 or loose else ""
-        if name.lower().endswith(".zip"):
-            containers[prefix] = Zip(files[0])
-        else:
-            containers[prefix] = Tar(in_order(files))
+        containers[prefix] = Zip(files[0]) if name.lower().endswith(".zip") else Tar(in_order(files))
     return Source(containers, unread)
 
 

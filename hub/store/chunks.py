@@ -15,6 +15,7 @@ from numcodecs import blosc
 METADATA_FILE = "zarr.json"
 GROUP_METADATA = json.dumps({"zarr_format": 3, "node_type": "group", "attributes": {}}).encode()
 CRC_BYTES = 4
+CRC_RESIDUE = 0x48674BC7  # the CRC-32C of any bytes that end in their own
 INDEX_DTYPE = np.dtype("<u8")
 
 
@@ -94,9 +95,11 @@ def with_crc(content: bytes) -> bytes:
     return content + google_crc32c.value(content).to_bytes(CRC_BYTES, "little")
 
 
-def check_crc(content: bytes, crc: bytes) -> None:
-    if google_crc32c.value(content).to_bytes(CRC_BYTES, "little") != crc:
+def checked(content: bytes) -> memoryview:
+    """Undo `with_crc`, without a copy."""
+    if google_crc32c.value(content) != CRC_RESIDUE:
         raise ValueError("a checksum does not match")
+    return memoryview(content)[:-CRC_BYTES]
 
 
 def encode_chunks(columns: np.ndarray, layout: Layout) -> list[bytes]:
@@ -113,7 +116,7 @@ def encode_chunks(columns: np.ndarray, layout: Layout) -> list[bytes]:
     return encoded
 
 
-def decode_chunk(compressed: bytes, layout: Layout) -> np.ndarray:
+def decode_chunk(compressed: memoryview, layout: Layout) -> np.ndarray:
     """The chunk's values as (columns, rows)."""
     dtype = np.dtype(layout.dtype).newbyteorder("<")
     return np.frombuffer(blosc.decompress(compressed), dtype).reshape(layout.width or 1, layout.chunk_rows)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hub.errors import DataError
-from hub.store.chunks import CRC_BYTES, INDEX_DTYPE, METADATA_FILE, Layout, check_crc, decode_chunk
+from hub.store.chunks import CRC_BYTES, INDEX_DTYPE, METADATA_FILE, Layout, checked, decode_chunk
 
 
 class Slice(NamedTuple):
@@ -31,10 +31,10 @@ class Slice(NamedTuple):
     def take(self, rows: np.ndarray, columns: Sequence[int]) -> np.ndarray:
         """Some of the values, as (columns, rows). `rows` must be in ascending order."""
         values = np.empty((len(columns), len(rows)), self.layout.dtype)
-        begin = 0
+        begin, rows = 0, rows.astype(np.intp, copy=False)
         for start, chunk in self._pieces():
             end = rows.searchsorted(start + chunk.shape[1])
-            within = (rows[begin:end] - start).astype(np.intp, copy=False)
+            within = rows[begin:end] - start
             for taken, column in zip(values, columns, strict=True):
                 chunk[column].take(within, out=taken[begin:end], mode="clip")  # "raise" would buffer
             begin = end
@@ -53,8 +53,7 @@ class Slice(NamedTuple):
                 for number in range(self.offset // rows, -(-stop // rows)):
                     position, size = index[number].tolist()
                     file.seek(position)
-                    compressed = file.read(size - CRC_BYTES)
-                    check_crc(compressed, file.read(CRC_BYTES))
+                    compressed = checked(file.read(size))
                     first = max(self.offset, number * rows)
                     columns = decode_chunk(compressed, layout)
                     yield first - self.offset, columns[:, first - number * rows : stop - number * rows]
@@ -77,8 +76,7 @@ def _open_array(folder: str) -> _Array:
         index_bytes = 2 * chunks * INDEX_DTYPE.itemsize
         with path.open("rb") as file:
             data_bytes = file.seek(max(0, file.seek(0, os.SEEK_END) - index_bytes - CRC_BYTES))
-            content = file.read(index_bytes)
-            check_crc(content, file.read())
+            content = checked(file.read())
         index = np.frombuffer(content, INDEX_DTYPE).reshape(chunks, 2)
         if sum(index[:, 1].tolist()) != data_bytes:  # a file cut after a chunk also ends in a valid CRC
             raise ValueError("it is cut short")

@@ -10,8 +10,9 @@ from hub.errors import BadCase
 def serve() -> None:
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a library that prints must not corrupt an answer
-    while sys.stdin.buffer.peek(1):
-        function, argument = pickle.load(sys.stdin.buffer)
+    calls = os.fdopen(sys.stdin.fileno(), "rb")
+    while calls.peek(1):
+        function, argument = pickle.load(calls)
         try:
             answer = function(argument)
         except BadCase as rejection:
