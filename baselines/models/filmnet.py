@@ -23,7 +23,15 @@ class FiLMNetSizes(Settings):
 class FiLMNet(FieldNetwork):
     Sizes = FiLMNetSizes
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "default": {"points": 128, "batch_size": 16, "learning_rate": 2e-3},
+        "default": {
+            "width": 128,
+            "hyper_width": 128,
+            "modulated_layers": 5,
+            "plain_layers": 1,
+            "points": 64,
+            "batch_size": 32,
+            "learning_rate": 4e-3,
+        },
         "paper": PAPER_PROTOCOL
         | {
             "optimiser": "adam",

@@ -95,9 +95,9 @@ class GNOT(FieldNetwork):
             "heads": 4,
             "expert_width": 64,
             "gate_width": 32,
-            "points": 128,
-            "batch_size": 8,
-            "learning_rate": 3e-3,
+            "points": 48,
+            "batch_size": 32,
+            "learning_rate": 4e-3,
         },
         "paper": NEURAL_SOLVER_PROTOCOL | {"cases_a_pass": 4},
     }

@@ -21,12 +21,12 @@ class GraphSAGE(GraphNetwork):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "default": {
             "layers": 4,
-            "neighbours": 6,
+            "neighbours": 3,
             "dropout": 0,
             "planform": True,
-            "points": 256,
-            "batch_size": 8,
-            "learning_rate": 3e-3,
+            "points": 48,
+            "batch_size": 32,
+            "learning_rate": 4e-3,
         },
         "paper": PAPER_PROTOCOL
         | {

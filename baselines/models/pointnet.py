@@ -29,12 +29,12 @@ class PointNet(FieldNetwork):
     Sizes = PointNetSizes
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "default": {
-            "width": 48,
+            "width": 64,
             "global_width": 128,
-            "joint_width": 192,
-            "points": 128,
-            "batch_size": 16,
-            "learning_rate": 3e-3,
+            "joint_width": 256,
+            "points": 24,
+            "batch_size": 64,
+            "learning_rate": 6e-3,
         },
         "paper": NEURAL_SOLVER_PROTOCOL,
     }

@@ -75,9 +75,9 @@ class Transolver(FieldNetwork):
             "heads": 4,
             "slices": 8,
             "mlp_ratio": 2,
-            "points": 192,
-            "batch_size": 8,
-            "learning_rate": 3e-3,
+            "points": 48,
+            "batch_size": 32,
+            "learning_rate": 4e-3,
         },
         "paper": NEURAL_SOLVER_PROTOCOL | {"cases_a_pass": 16},
     }
