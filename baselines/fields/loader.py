@@ -14,6 +14,7 @@ from hub.progress import progress_bar
 from hub.store.reading import Rows
 
 Keep = Literal["disk", "memory", "device"]
+AHEAD_BYTES, AHEAD_EPOCHS = 2**27, 16
 
 
 class Batch(NamedTuple):
@@ -45,6 +46,8 @@ class _Draws:
             np.array([spec.scale_conditions(r) for r in rows.scalars.to_pylist()])
         )
         self.kept: torch.Tensor | None = None
+        self.epochs_a_read = 1
+        self.ahead: dict[int, tuple[int, np.ndarray]] = {}
 
         # Each source fills some rows of a case's (columns, points) block; cf_y is read and passed over.
         fields = dict.fromkeys(CHANNELS[channel][0] for channel in spec.channels)
@@ -65,6 +68,23 @@ class _Draws:
                 block = torch.from_numpy(self._read(case, np.arange(length)))
                 self.kept[self.starts[case] : self.starts[case + 1]] = block.T
                 bar.update()
+
+    def draw_ahead(self) -> None:
+        """A read costs as much for few points as for many, so let each serve several epochs."""
+        epoch_bytes = 4 * len(self.shift) * self.points * len(self.lengths)
+        self.epochs_a_read = max(1, min(AHEAD_EPOCHS, AHEAD_BYTES // epoch_bytes))
+
+    def _draw(self, epoch: int, case: int) -> np.ndarray:
+        if self.epochs_a_read == 1:
+            return self._read(case, self._choose(epoch, case))
+        first, draws = self.ahead.get(case, (0, np.empty(0)))
+        if not first <= epoch < first + len(draws):
+            # Cases run out in different epochs, so that the steps take even times.
+            count = self.epochs_a_read - (epoch + case) % self.epochs_a_read
+            chosen = np.stack([self._choose(epoch + later, case) for later in range(count)])
+            rows, places = np.unique(chosen, return_inverse=True)
+            first, draws = self.ahead[case] = epoch, self._read(case, rows)[:, places].swapaxes(0, 1)
+        return draws[epoch - first]
 
     def _read(self, case: int, chosen: np.ndarray) -> np.ndarray:
         parts = [
@@ -90,7 +110,7 @@ class _Draws:
     def __getitem__(self, key: tuple[int, Sequence[int]]) -> Batch:
         epoch, cases = key
         if self.kept is None:
-            blocks = np.stack([self._read(case, self._choose(epoch, case)) for case in cases])
+            blocks = np.stack([self._draw(epoch, case) for case in cases])
             values = torch.from_numpy(blocks).transpose(1, 2)
         else:
             rows = np.stack([self.starts[case] + self._choose(epoch, case) for case in cases])
@@ -143,6 +163,8 @@ class SurfaceLoader:
         self._draws = _Draws(rows, spec, points, seed, areas)
         if keep != "disk":
             self._draws.keep(device if keep == "device" else "cpu")
+        elif not workers:  # a worker lasts for one epoch
+            self._draws.draw_ahead()
         self._cases, self._seed, self._shuffle = len(rows), seed, shuffle
         self._workers = workers if keep == "disk" else 0
         self._rank, self._world_size = rank, world_size

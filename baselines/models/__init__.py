@@ -15,6 +15,7 @@ MODELS = {
     "gnot": "baselines.models.gnot:GNOT",
     "graphsage": "baselines.models.graphsage:GraphSAGE",
     "graphunet": "baselines.models.graphunet:GraphUNet",
+    "wingnet": "baselines.models.wingnet:WingNet",
     "mean": "baselines.models.mean:Mean",
     "nearest": "baselines.models.nearest:Nearest",
 }

@@ -37,7 +37,7 @@ class Training(Settings):
     cases_a_pass: PositiveInt | None = None
     """Accumulate gradients over parts of this size, when a batch does not fit in memory."""
 
-    optimiser: Literal["adam", "adamw"] = "adamw"
+    optimiser: Literal["adam", "adamw", "muon"] = "adamw"
     learning_rate: PositiveFloat = 1e-3
     weight_decay: NonNegativeFloat = 1e-5
     clip: PositiveFloat | None = 1.0

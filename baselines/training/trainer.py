@@ -1,7 +1,9 @@
 """Train a network within a budget of time, on any device and number of processes, resumably."""
 
 import math
+from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from time import monotonic
 
@@ -13,6 +15,7 @@ from baselines.fields.network import FieldNetwork
 from baselines.training.budget import Budget
 from baselines.training.checkpoint import State, Weights, load_checkpoint, save_checkpoint, write_log
 from baselines.training.devices import seed_device
+from baselines.training.muon import Muon
 from baselines.training.schedule import rate_factor
 from baselines.training.settings import Training
 from hub.errors import DataError
@@ -20,6 +23,11 @@ from hub.progress import progress_bar, say
 
 CHECKPOINT_SECONDS = 20
 LOG_POINTS = 200
+OPTIMISERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adam": partial(torch.optim.Adam, fused=True),
+    "adamw": partial(torch.optim.AdamW, fused=True),
+    "muon": Muon,
+}
 
 
 class Trainer:
@@ -34,10 +42,9 @@ class Trainer:
     ) -> None:
         self.accelerator, self.network, self.settings = accelerator, network, settings
         self.training, self.validation, self.folder = training, validation, folder
-        kind = torch.optim.AdamW if settings.optimiser == "adamw" else torch.optim.Adam
         network.to(accelerator.device)
-        optimiser = kind(
-            network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+        optimiser = OPTIMISERS[settings.optimiser](
+            network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay
         )
         self.model, self.optimiser = accelerator.prepare(network, optimiser)
         self._saved_parts = {"weights": network, "optimiser": self.optimiser}
@@ -80,6 +87,8 @@ class Trainer:
 
     def _run(self) -> None:
         state, quiet = self.state, not self.accelerator.is_main_process
+        # Once glibc has freed one large block, it stops handing every activation back to the kernel.
+        torch.empty(2**25 - 2**16, dtype=torch.uint8)
         self._started, saved_at = monotonic() - state.seconds, state.seconds
         layout = "{l_bar}{bar}| [{elapsed}<{remaining}{postfix}]"
         with progress_bar(

@@ -6,6 +6,7 @@ from scipy import stats
 from baselines import FieldSpec, SurfaceLoader
 from blendednet import load_dataset
 from hub.resolve import open_view
+from hub.store.shard_reader import Slice
 
 
 @pytest.fixture(scope="module")
@@ -83,3 +84,13 @@ def test_a_small_surface_repeats_its_points_evenly(loader):
     (batch,) = loader(rows=slice(1), points=1000)
     counts = batch.points[0].unique(dim=0, return_counts=True)[1]
     assert (counts.sum(), counts.max() - counts.min()) == (1000, 1)
+
+
+@pytest.mark.parametrize("points", [50, 1000])
+def test_drawing_ahead_spares_reads_and_changes_no_batch(loader, monkeypatch, points):
+    from_disk, from_memory = (loader(slice(4), points=points, keep=keep) for keep in ("disk", "memory"))
+    reads, take = [], Slice.take
+    monkeypatch.setattr(Slice, "take", lambda *arguments: reads.append(1) or take(*arguments))
+    for epoch in [*range(20), 3]:
+        assert same(from_disk.epoch(epoch), from_memory.epoch(epoch))
+    assert len(reads) <= 4 * 4 * 4  # cases, arrays, and 4 reads in place of 21

@@ -1,0 +1,32 @@
+import pytest
+import torch
+
+from baselines.fields.loader import Batch
+from baselines.fields.spec import Scale
+
+
+def batch_of(targets, areas):
+    return Batch(*[torch.empty(0)] * 4, torch.tensor([targets])[..., None], torch.tensor([areas]))
+
+
+def test_the_loss_is_the_area_weighted_relative_error_in_physical_units(tiny, make_spec):
+    spec = make_spec().model_copy(update={"channels": {"cp": Scale(mean=4, std=2)}})
+    network = tiny("wingnet", spec, area_power=1)
+    # Physically the truth is 10 and 20, and the errors 0 and 4: sqrt(3 * 16 / (100 + 3 * 400)).
+    loss = network.loss(torch.tensor([[[3.0], [10.0]]]), batch_of([3.0, 8.0], [1.0, 3.0]))
+    assert loss.item() == pytest.approx((48 / 1300) ** 0.5, rel=1e-4)
+
+
+@pytest.mark.parametrize("areas", [[1.0, 1.0], [0.0, 0.0]])
+def test_a_field_of_zeros_or_points_without_area_give_a_finite_gradient(tiny, make_spec, areas):
+    predicted = torch.zeros(1, 2, 1, requires_grad=True)
+    tiny("wingnet", make_spec(channels=["cp"])).loss(predicted, batch_of([0.0, 0.0], areas)).backward()
+    assert predicted.grad.isfinite().all()
+
+
+@torch.no_grad()
+def test_the_gain_scales_a_field_about_its_physical_zero(tiny, make_spec, cloud):
+    network = tiny("wingnet", make_spec().model_copy(update={"channels": {"cp": Scale(mean=4, std=2)}}))
+    before = 2 * network.predict_surface(*cloud(20), chunk=20) + 4
+    network.log_gain.bias += torch.tensor(3.0).log()
+    torch.testing.assert_close(2 * network.predict_surface(*cloud(20), chunk=20) + 4, 3 * before)
