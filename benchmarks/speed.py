@@ -59,8 +59,12 @@ def convert(source: Path, out: Path) -> None:
 def draw_seconds(store: Path, keep: Keep) -> float:
     view = open_view(store)
     rows = view.rows("train")
-    loader = SurfaceLoader(rows, FieldSpec.from_view(view), points=DRAWN_POINTS, keep=keep)
-    return min(seconds(lambda: sum(1 for _ in loader)) for _ in range(3)) / len(rows)
+
+    def first_epoch() -> float:  # a later one may have been drawn ahead
+        loader = SurfaceLoader(rows, FieldSpec.from_view(view), points=DRAWN_POINTS, keep=keep)
+        return seconds(lambda: sum(1 for _ in loader))
+
+    return min(first_epoch() for _ in range(3)) / len(rows)
 
 
 @click.command()
