@@ -88,11 +88,11 @@ def predict(
     from baselines.training.devices import best_device, memory_advice
 
     model = Surrogate.from_pretrained(folder).to(best_device())
-    _check_inputs(model.spec.conditions, conditions)
+    _check_inputs(model.spec.conditions, model.spec.ranges, conditions)
     surface = read_mesh(mesh, model.spec.reference.up) if mesh else None
     with memory_advice("Try fewer points."):
         result = predict_design(model, conditions, surface, points or LOFT_POINTS)
-    warnings = [*result.warnings, *_unused(model.spec.conditions, conditions, mesh is None, length)]
+    warnings = [*result.warnings, *_unused(model.spec.ranges, conditions, mesh is None, length)]
 
     label = f"{model.name}, trained on {model.origin.label}"
     known = {name: value for name, value in result.forces.items() if value is not None}
@@ -155,8 +155,8 @@ def _check_call(mesh: Path | None, conditions: Mapping[str, float], points: int 
         raise UsageError(f"--out must be a .vtp file, not {out}")
 
 
-def _check_inputs(needed: Collection[str], conditions: Mapping[str, float]) -> None:
-    if unknown := [name for name in conditions if name not in needed and name not in OPTIONS]:
+def _check_inputs(needed: Collection[str], known: Collection[str], conditions: Mapping[str, float]) -> None:
+    if unknown := [name for name in conditions if name not in known and name not in OPTIONS]:
         takes = ", ".join(needed) or "none"
         raise UsageError(f"This model has no condition {unknown[0]!r}. It takes: {takes}")
     options = OPTIONS | {"reynolds": "--reynolds (or --altitude with --length)"}
@@ -167,10 +167,10 @@ def _check_inputs(needed: Collection[str], conditions: Mapping[str, float]) -> N
 
 
 def _unused(
-    needed: Collection[str], conditions: Mapping[str, float], lofted: bool, length: float | None
+    known: Collection[str], conditions: Mapping[str, float], lofted: bool, length: float | None
 ) -> list[str]:
-    """A model cannot tell whether a value that never varied in its training is the one that it saw."""
-    used = {*needed, *(PLANFORM_OPTIONS if lofted else ()), *(("alt_kft",) if length else ())}
+    """A model cannot tell whether a value that its training data did not record is the one that it saw."""
+    used = {*known, *(PLANFORM_OPTIONS if lofted else ()), *(("alt_kft",) if length else ())}
     unused = [name for name in conditions if name not in used]
     if not unused:
         return []

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from baselines.channels import channels_of
+from baselines.fields.ranges import points_outside
 from baselines.fields.run import check_scorable, describe_run, submit
 from baselines.fields.surrogate import Origin, Surrogate
 from baselines.scoring.result import Score
@@ -31,6 +32,12 @@ def score_pretrained(model: Surrogate, view: StoredView, out: Path, split: str =
     ]:
         raise DataError(f"{view.manifest.name} is scored on {', '.join(missing)}, which this model lacks")
     check_scorable(model.spec, view, split)
+    if (up := view.manifest.attributes["reference"]["up"]) != model.spec.reference.up:
+        raise DataError(
+            f"{view.manifest.name} has {up} up, but the model was trained with {model.spec.reference.up} up"
+        )
+    for warning in points_outside(model.spec, view.rows(split).slices("points")[0].read()):
+        say(f"Warning, of the first case: {warning}")
     with claim_run(out, describe_run(model.name, view) | {"pretrained": _digest(model)}):
         say(note := _provenance(model.origin, view))
         name = f"{model.name} (pretrained)"

@@ -17,12 +17,10 @@ PLANFORM_TOLERANCE = 0.05
 
 def conditions_outside(spec: FieldSpec, conditions: Mapping[str, float]) -> list[str]:
     warnings = []
-    for name, trained in spec.conditions.items():
-        value, slack = conditions[name], ROUNDING * abs(conditions[name])
-        if not trained.low - slack <= value <= trained.high + slack:
-            warnings.append(
-                f"{name} is {value:g}, outside the training range of {trained.low:g} to {trained.high:g}"
-            )
+    for name, (low, high) in spec.ranges.items():
+        value = conditions.get(name)
+        if value is not None and not low - ROUNDING * abs(value) <= value <= high + ROUNDING * abs(value):
+            warnings.append(f"{name} is {value:g}, outside the training range of {low:g} to {high:g}")
     return warnings
 
 

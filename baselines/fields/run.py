@@ -10,6 +10,7 @@ import torch
 from accelerate import Accelerator
 from pydantic import ValidationError
 
+from baselines.fields.inputs import is_result, reasons_to_leave_out
 from baselines.fields.loader import SurfaceLoader
 from baselines.fields.network import FieldNetwork
 from baselines.fields.spec import FieldSpec
@@ -22,6 +23,7 @@ from baselines.training.devices import describe_hardware, make_accelerator, memo
 from baselines.training.run_folder import SCORE_FILE, claim_run
 from baselines.training.settings import Settings, Training, divide
 from baselines.training.trainer import Trainer
+from blendednet.cases.columns import RELEASE_COLUMNS
 from hub.errors import DataError, UsageError
 from hub.files import write_atomically
 from hub.progress import progress_bar, say
@@ -41,7 +43,6 @@ def run_model(
     kind = network_class(name)
     sizes, settings = resolve_settings(kind, preset, overrides or {})
     spec = FieldSpec.from_view(view, settings.conditions)
-    check_scorable(spec, view, split)
     accelerator = make_accelerator(settings.mixed_precision)
     leads = accelerator.is_main_process
     torch.manual_seed(settings.seed)
@@ -50,13 +51,14 @@ def run_model(
         dataset=manifest.name, synthetic=manifest.synthetic, partition=view.partition, fingerprint=fingerprint
     )
     model = Surrogate(name, kind(spec, sizes), origin)
+    check_scorable(model.spec, view, split)
 
     with claim_run(out, describe_run(name, view, sizes, settings)) if leads else nullcontext():
         accelerator.wait_for_everyone()
         hardware = describe_hardware(accelerator.device, accelerator.num_processes)
         if leads:
             say(f"{name}: {model.parameter_count:,} parameters, on {hardware}, in {out}")
-            say(f"Predicting {', '.join(spec.channels)} from {', '.join(['the surface', *spec.conditions])}")
+            _explain_inputs(model.spec, view)
         model.network.prepare(view.rows("train"))
         with memory_advice("Split each batch with a lower --set cases_a_pass=N, in the same --out."):
             seconds = _train(accelerator, model.network, settings, view, out) if model.parameter_count else 0
@@ -91,6 +93,18 @@ def describe_run(name: str, view: StoredView, *settings: Settings) -> dict[str, 
     return description
 
 
+def _explain_inputs(spec: FieldSpec, view: StoredView) -> None:
+    say(f"Predicting {', '.join(spec.channels)} from {', '.join(['the surface', *spec.conditions])}")
+    reasons = reasons_to_leave_out(view) | dict.fromkeys(spec.constants, "constant")
+    own = [name for name in view.record.scalars if name not in RELEASE_COLUMNS]
+    if left_out := [
+        f"{name} ({reasons[name]})" for name in own if name in reasons and name not in spec.conditions
+    ]:
+        say(f"Left out: {', '.join(left_out)}")
+    if unknown := [name for name in own if name in spec.conditions]:
+        say(f"If any of {', '.join(unknown)} is a solver's result, choose inputs with --set conditions=...")
+
+
 def check_scorable(spec: FieldSpec, view: StoredView, split: str) -> None:
     """Find now what would otherwise fail only after training."""
     rows = view.rows(split)
@@ -109,6 +123,12 @@ def submit(model: Surrogate, view: StoredView, out: Path, split: str = "test", *
     rows = view.rows(split)
     name = details.pop("name", model.name)
     details |= {"partition": view.partition, "fingerprint": view.division.fingerprint}
+    if results := [column for column in model.spec.conditions if is_result(column)]:
+        say(
+            caveat
+            := f"Its inputs include {', '.join(results)}, named like results, so it may see the answer."
+        )
+        details["note"] = f"{details.get('note', '')} {caveat}".strip()
     cases = zip(rows.scalars.to_pylist(), rows.slices("points"), rows.slices("normals"), strict=True)
     with (
         SubmissionWriter(

@@ -1,6 +1,5 @@
 """What a model takes and predicts, and how each is scaled. All of it comes from the training split."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -8,15 +7,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from baselines.channels import CHANNELS, channels_of
+from baselines.fields.inputs import constants, default_conditions
 from blendednet.forces import Reference
 from hub.errors import DataError, UsageError
 from hub.store.reading import Rows, StoredView
-
-# A solver's results, such as cl, cmx, cd_pressure or l_d. As inputs they would leak the answer.
-RESULT = re.compile(
-    r"(^|_)(c_?([ldnpasxyz]|[mf][xyz]?)|c[dl][0fipvw]|l_?(over_)?d|f[xyz]|m[xyz]|ceff|lift|drag|moment|force"
-    r"|efficiency|residuals?)(_|$)"
-)
 
 
 class Scale(BaseModel):
@@ -42,6 +36,8 @@ class FieldSpec(BaseModel):
     box_low: tuple[float, float, float]
     box_high: tuple[float, float, float]
     reference: Reference = Reference()
+    constants: dict[str, float] = {}
+    """Inputs that never varied in training, and so are no conditions."""
 
     @classmethod
     def from_view(cls, view: StoredView, conditions: Sequence[str] | None = None) -> Self:
@@ -49,7 +45,7 @@ class FieldSpec(BaseModel):
         training, statistics = view.rows("train"), view.division.statistics
         if not len(training):
             raise DataError(f"{view.folder} has no training cases in the partition {view.partition}")
-        names = _default_conditions(view) if conditions is None else conditions
+        names = default_conditions(view) if conditions is None else conditions
         if unknown := [name for name in names if name not in statistics or name not in view.record.scalars]:
             raise UsageError(
                 f"{view.manifest.name} has no numeric column {unknown[0]!r} to use as a condition"
@@ -67,6 +63,7 @@ class FieldSpec(BaseModel):
                 "box_low": statistics["points"].min,
                 "box_high": statistics["points"].max,
                 "reference": view.manifest.attributes["reference"],
+                "constants": {name: value for name, value in constants(view).items() if name not in names},
             }
         )
 
@@ -83,6 +80,12 @@ class FieldSpec(BaseModel):
         means, stds = np.array([(scale.mean, scale.std) for scale in self.channels.values()], np.float32).T
         return means, stds
 
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The lowest and highest training value of each condition and constant."""
+        fixed = {name: (value, value) for name, value in self.constants.items()}
+        return {name: (c.low, c.high) for name, c in self.conditions.items()} | fixed
+
     def scale_conditions(self, values: Mapping[str, Any]) -> np.ndarray:
         """One case's standardised conditions. Other keys are ignored."""
         scaled = []
@@ -97,24 +100,11 @@ class FieldSpec(BaseModel):
         return np.array(scaled, np.float32)
 
 
-def _default_conditions(view: StoredView) -> list[str]:
-    statistics = view.division.statistics
-    names = [
-        name
-        for name in view.record.scalars
-        if name in statistics
-        and statistics[name].min != statistics[name].max
-        and not view.table[name].null_count
-        and not RESULT.search(name)
-    ]
-    # Altitude acts on the flow only through the Reynolds number.
-    return [name for name in names if name != "alt_kft" or "reynolds" not in names]
-
-
 def _condition(name: str, training: Rows) -> Condition:
     values = training.numbers(name)
     if np.isnan(values).any():
         raise DataError(f"{name} cannot be a condition: some training cases have no value for it")
     log = bool(name == "reynolds" and values.min() > 0)
     seen = np.log10(values) if log else values
-    return Condition(mean=seen.mean(), std=seen.std() or 1, log=log, low=values.min(), high=values.max())
+    spread = seen.std() if np.ptp(seen) else 1  # the deviation of equal values can round to 1e-17
+    return Condition(mean=seen.mean(), std=spread, log=log, low=values.min(), high=values.max())

@@ -40,17 +40,15 @@ class SageLayer(nn.Module):
 
 class GraphNetwork(FieldNetwork):
     half_size: Tensor
-    used_conditions: Tensor
 
     def __init__(self, spec: FieldSpec, sizes: GraphSizes) -> None:
-        super().__init__(spec, sizes)
-        used = [i for i, name in enumerate(spec.conditions) if sizes.planform or name not in PARAMETERS]
-        self.register_buffer("used_conditions", torch.tensor(used, dtype=torch.long), persistent=False)
+        used = {name: c for name, c in spec.conditions.items() if sizes.planform or name not in PARAMETERS}
+        super().__init__(spec.model_copy(update={"conditions": used}), sizes)
         self.register_buffer("half_size", torch.from_numpy(spec.point_scale[1]), persistent=False)
         self.encoder = nn.Linear(6 + len(used), sizes.width)
 
     def encode(self, points: Tensor, normals: Tensor, conditions: Tensor) -> Tensor:
-        return self.encoder(point_features(points, normals, conditions[:, self.used_conditions]))
+        return self.encoder(point_features(points, normals, conditions))
 
     def positions(self, points: Tensor) -> Tensor:
         """Where neighbours are sought. The inputs are scaled by axis, which makes a wing as thick as long."""

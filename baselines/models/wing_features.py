@@ -16,11 +16,11 @@ _TIP_SHARPNESS = 30
 
 def has_planform(spec: FieldSpec) -> bool:
     """A user's table may have columns of these names in other units, which would place nothing."""
-    given = spec.conditions
+    given = spec.ranges
     return (
         given.keys() >= {*_LENGTHS, "s1", "s3"}
         and ("x3" in given or "s2" in given)
-        and all(given[name].low > 0 and given[name].high < _LONGEST_FRACTION for name in _LENGTHS)
+        and all(given[name][0] > 0 and given[name][1] < _LONGEST_FRACTION for name in _LENGTHS)
     )
 
 

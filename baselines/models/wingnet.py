@@ -91,6 +91,9 @@ class WingNet(FieldNetwork):
     def features(self, points: Tensor, normals: Tensor, conditions: Tensor) -> Tensor:
         (mean, std), (centre, half_size) = self.condition_scale, self.point_scale
         values = dict(zip(self.spec.conditions, (conditions * std + mean).T[..., None], strict=True))
+        values |= {
+            name: points.new_full((len(points), 1), fixed) for name, fixed in self.spec.constants.items()
+        }
         aft, across, height = ((points * half_size + centre)[..., i] for i in (0, 3 - self.up, self.up))
         side = torch.tanh(4 * normals[..., self.up])
         # Mirrored copies make a symmetric flow easy to learn, without forcing one.

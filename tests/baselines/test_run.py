@@ -116,6 +116,8 @@ def test_a_saved_model_scores_as_its_run_did_and_cannot_replace_that_run(flaps, 
     ("model", "status", "message"),
     [
         ({}, 0, "training cases may include these shapes"),
+        ({"reference": {"up": "y"}}, 1, "trained with y up"),
+        ({"box_high": (0.1, 1, 1)}, 0, "outside the training range"),
         ({"channels": ["cp"]}, 1, "cf_x, cf_z, which this model lacks"),
         ({"conditions": {"flap_deg": (0, 1)}}, 1, "needs flap_deg"),
     ],
@@ -143,3 +145,8 @@ def test_a_failure_in_one_process_ends_both(flaps, tmp_path):
     result = torchrun(tmp_path / "fail.py", "filmnet", "--data", flaps, "--out", tmp_path / "run", *SHORT)
     assert result.returncode != 0 and "rank 1 lost its disk" in result.stderr
     assert not (tmp_path / "run" / "submission").exists()
+
+
+def test_a_result_given_as_an_input_is_recorded_in_the_submission(small_demo, tmp_path):
+    run_command("filmnet", "--data", small_demo, "--out", tmp_path, *SHORT, "--set=conditions=mach,cl")
+    assert "inputs include cl" in read(tmp_path / "submission" / "submission.json")["note"]

@@ -1,8 +1,11 @@
+import pyarrow as pa
 import pytest
 
 from baselines import FieldSpec
+from baselines.fields.spec import _condition
 from hub.errors import DataError
 from hub.resolve import open_view
+from hub.store.reading import Rows
 from tests.support.releases import blendednet, box
 
 TABLE = """case_name,split,flap,Mach,constant,sometimes,CL,CDp,CMx,L/D,drag counts
@@ -32,8 +35,13 @@ def test_a_release_has_the_papers_twelve_conditions_and_three_channels(small_dem
 
 def test_a_users_results_never_become_inputs_and_only_training_cases_set_the_scale(own_data):
     spec = FieldSpec.from_view(own_data)
-    assert (list(spec.conditions), list(spec.channels), spec.box_high[0]) == (["flap", "mach"], ["cp"], 2)
-    assert spec.scale_conditions({"flap": 6, "mach": 0.25}) == pytest.approx([2, 0])
+    assert (list(spec.conditions), list(spec.channels), spec.box_high[0]) == (
+        ["flap", "mach", "sometimes"],
+        ["cp"],
+        2,
+    )
+    assert spec.scale_conditions({"flap": 6, "mach": 0.25, "sometimes": 1}) == pytest.approx([2, 0, -1])
+    assert spec.constants == {"constant": 1}
 
 
 def test_conditions_can_be_chosen_and_a_missing_one_is_named(own_data):
@@ -42,3 +50,9 @@ def test_conditions_can_be_chosen_and_a_missing_one_is_named(own_data):
         spec.scale_conditions({"case_id": "c", "sometimes": None})
     with pytest.raises(DataError, match="no numeric column 'cp'"):
         FieldSpec.from_view(own_data, ["cp"])
+
+
+def test_a_condition_that_never_varies_is_not_magnified():
+    rows = Rows(None, pa.table({"mach": [0.1] * 7}), None)
+    assert rows.numbers("mach").std() > 0  # by rounding
+    assert _condition("mach", rows).std == 1

@@ -21,6 +21,9 @@ def test_a_surface_is_predicted_in_clouds_of_the_training_size(name, tiny, cloud
 @pytest.mark.parametrize("planform", [True, False])
 def test_planform_parameters_are_inputs_only_when_asked_for(name, tiny, make_spec, cloud, planform):
     network = tiny(name, make_spec(["b1", "mach", "s3", "flap_deg"]), planform=planform)
-    points, normals, conditions = cloud(30, conditions=4)
+    assert list(network.spec.conditions) == (
+        ["b1", "mach", "s3", "flap_deg"] if planform else ["mach", "flap_deg"]
+    )
+    points, normals, conditions = cloud(30, conditions=len(network.spec.conditions))
     network(points[None], normals[None], conditions.requires_grad_()[None]).sum().backward()
-    assert (conditions.grad != 0).tolist() == [planform, True, planform, True]
+    assert conditions.grad.all()

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from baselines.fields.loader import Batch
-from baselines.fields.spec import Scale
+from baselines.fields.spec import FieldSpec, Scale
 
 
 def batch_of(targets, areas):
@@ -30,3 +30,16 @@ def test_the_gain_scales_a_field_about_its_physical_zero(tiny, make_spec, cloud)
     before = 2 * network.predict_surface(*cloud(20), chunk=20) + 4
     network.log_gain.bias += torch.tensor(3.0).log()
     torch.testing.assert_close(2 * network.predict_surface(*cloud(20), chunk=20) + 4, 3 * before)
+
+
+def test_a_planform_value_or_alpha_that_never_varied_still_places_a_point(tiny, view, cloud):
+    whole = FieldSpec.from_view(view)
+    fixed = {name: whole.conditions[name].mean for name in ("c4", "alpha_deg")}
+    varying = {name: condition for name, condition in whole.conditions.items() if name not in fixed}
+    partial = whole.model_copy(update={"conditions": varying, "constants": fixed})
+    points, normals, _ = cloud(20)
+    first, second = (
+        tiny("wingnet", spec).features(points[None], normals[None], torch.zeros(1, len(spec.conditions)))
+        for spec in (whole, partial)
+    )
+    torch.testing.assert_close(first, second)

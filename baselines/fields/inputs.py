@@ -1,0 +1,48 @@
+"""Which of a dataset's numeric columns a model is given. The training split alone decides."""
+
+import re
+
+from hub.store.reading import StoredView
+
+_PART = r"tot|total|v|visc|i|ind|induced|ff|trefftz|o|p|pres\w*|prof\w*|f|fric\w*|w|wave|min|max|le|c4|\d+"
+# A solver's results, such as cl, CMytot, cd_pressure or L/D. As inputs they would leak the answer.
+_RESULT = re.compile(
+    rf"(^|_)(c_?([ldxyz]|[mf][xyz]?)({_PART}|a|alpha|b|q)?|l_?(o|over_)?d|[fm][xyz]|ceff|x_?(cp|np|ac))(_|$)"
+    rf"|^(c_?[anps]({_PART})?|e)$"
+    r"|lift|drag|moment(?!um)|force(?!d)|efficiency|resid|y_?plus|(^|_)(n_?)?iter"
+)
+
+
+def is_result(column: str) -> bool:
+    return bool(_RESULT.search(column))
+
+
+def default_conditions(view: StoredView) -> list[str]:
+    unused = {*constants(view), *reasons_to_leave_out(view)}
+    return [name for name in _numeric_columns(view) if name not in unused]
+
+
+def constants(view: StoredView) -> dict[str, float]:
+    """The inputs that have one value throughout training."""
+    statistics, left_out = view.division.statistics, reasons_to_leave_out(view)
+    return {
+        name: statistics[name].min[0]
+        for name in _numeric_columns(view)
+        if statistics[name].min == statistics[name].max and name not in left_out
+    }
+
+
+def reasons_to_leave_out(view: StoredView) -> dict[str, str]:
+    training, reasons = view.rows("train").scalars, {}
+    for name in _numeric_columns(view):
+        if is_result(name):
+            reasons[name] = "named like a result"
+        elif training[name].null_count:
+            reasons[name] = "empty in some training cases"
+    if "alt_kft" in training.column_names and "reynolds" in {*_numeric_columns(view)} - reasons.keys():
+        reasons["alt_kft"] = "acts through the Reynolds number"
+    return reasons
+
+
+def _numeric_columns(view: StoredView) -> list[str]:
+    return [name for name in view.record.scalars if name in view.division.statistics]
