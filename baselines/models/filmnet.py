@@ -31,6 +31,7 @@ class FiLMNet(FieldNetwork):
             "points": 64,
             "batch_size": 32,
             "learning_rate": 4e-3,
+            "weight_decay": 0.1,
         },
         "paper": PAPER_PROTOCOL
         | {
