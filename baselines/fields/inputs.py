@@ -18,18 +18,18 @@ def is_result(column: str) -> bool:
 
 
 def default_conditions(view: StoredView) -> list[str]:
-    unused = {*constants(view), *reasons_to_leave_out(view)}
-    return [name for name in _numeric_columns(view) if name not in unused]
+    return [name for name, (low, high) in _input_ranges(view).items() if low != high]
 
 
 def constants(view: StoredView) -> dict[str, float]:
     """The inputs that have one value throughout training."""
+    return {name: low for name, (low, high) in _input_ranges(view).items() if low == high}
+
+
+def _input_ranges(view: StoredView) -> dict[str, tuple[float, float]]:
     statistics, left_out = view.division.statistics, reasons_to_leave_out(view)
-    return {
-        name: statistics[name].min[0]
-        for name in _numeric_columns(view)
-        if statistics[name].min == statistics[name].max and name not in left_out
-    }
+    inputs = [name for name in _numeric_columns(view) if name not in left_out]
+    return {name: (statistics[name].min[0], statistics[name].max[0]) for name in inputs}
 
 
 def reasons_to_leave_out(view: StoredView) -> dict[str, str]:

@@ -124,10 +124,8 @@ def submit(model: Surrogate, view: StoredView, out: Path, split: str = "test", *
     name = details.pop("name", model.name)
     details |= {"partition": view.partition, "fingerprint": view.division.fingerprint}
     if results := [column for column in model.spec.conditions if is_result(column)]:
-        say(
-            caveat
-            := f"Its inputs include {', '.join(results)}, named like results, so it may see the answer."
-        )
+        caveat = f"Its inputs include {', '.join(results)}, named like results, so it may see the answer."
+        say(caveat)
         details["note"] = f"{details.get('note', '')} {caveat}".strip()
     cases = zip(rows.scalars.to_pylist(), rows.slices("points"), rows.slices("normals"), strict=True)
     with (
