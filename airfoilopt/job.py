@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from airfoilopt.optimization.record import RECORD_FILE
+from airfoilopt.own_runs import PREFIX, with_own_runs
 from airfoilopt.release import Case, Release, read_release
-from airfoilopt.release_files import read_files
+from airfoilopt.release_files import is_own_run, read_files
 from airfoilopt.splits import SIMILAR_SHAPE, geometry_ids, partitions
 from airfoilopt.trajectories import POINTS, is_missing
 from airfoilopt.upstream import is_optima_download
@@ -31,7 +33,9 @@ def convert_shapes(shapes: Mapping[str, np.ndarray]) -> Converted:
 
 class AirfoilJob(Job):
     def __init__(self, source: Path) -> None:
-        self._source = open_source(source, suffixes=(".npy", ".pkl"), unpacked=("opt_params.npy",))
+        self._source = open_source(
+            source, suffixes=(".npy", ".pkl", RECORD_FILE), unpacked=("opt_params.npy",)
+        )
         self._with_trajectories = not is_optima_download(source)
         self._fraction_read = 0.0
         self.convert = convert_shapes
@@ -40,7 +44,10 @@ class AirfoilJob(Job):
 
     @cached_property
     def _release(self) -> Release:
-        return read_release(read_files(self._source), self._with_trajectories)
+        files = read_files(self._source)
+        runs = [files.pop(role) for role in list(files) if is_own_run(role)]
+        release = Release([], []) if runs and not files else read_release(files, self._with_trajectories)
+        return with_own_runs(release, runs) if runs else release
 
     def fraction_read(self) -> float:
         return self._fraction_read
@@ -62,7 +69,7 @@ class AirfoilJob(Job):
                 yield item
 
     def assemble(self, facts: Mapping[str, dict[str, Any]], failures: Mapping[str, str]) -> Assembly:
-        cases, trajectories, rejected = [], {}, []
+        cases, trajectories, rejected = [], {}, [*self._release.rejected]
         for case in self._release.cases:
             if reason := failures.get(optimum_item(case.case_id)):
                 rejected.append(Finding(case.case_id, case.place, reason))
@@ -81,9 +88,12 @@ class AirfoilJob(Job):
         views = {"optima": optima_view(cases, geometry_of)}
         if trajectories:
             views["trajectories"] = trajectories_view(trajectories, geometry_of)
+        divisions = partitions(case_ids, [case.split for case in cases], geometries, shapes)
+        if published := {c: split for c, split in divisions["paper"].items() if not c.startswith(PREFIX)}:
+            divisions["paper"] = published
         return Assembly(
             views=views,
-            partitions=partitions(case_ids, [case.split for case in cases], geometries, shapes),
+            partitions=divisions,
             sources=self._source.files(),
             rejected=rejected,
             flagged=_stray_endings(cases),

@@ -1,6 +1,6 @@
 """The release as a list of cases, each with its optimum and, if the source has it, its trajectory."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +9,7 @@ from airfoilopt.npy import load_npy
 from airfoilopt.release_files import File
 from airfoilopt.trajectories import PARAMETERS, POINTS, Trajectory, read_trajectories
 from airfoilopt.upstream import FULL, SHAPES, SPLIT_OF_FOLDER, TABLE, THINNED
+from hub.builder import Finding
 from hub.errors import DataError
 
 # Every pair of airfoils is compared. The largest published folder has 748.
@@ -32,6 +33,7 @@ class Case:
 class Release:
     cases: list[Case]
     notes: list[str]
+    rejected: Sequence[Finding] = ()
 
 
 def read_release(files: Mapping[str, File], with_trajectories: bool) -> Release:

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from airfoilopt.optimization.record import RECORD_FILE
 from airfoilopt.upstream import FULL, THINNED
 from hub.errors import DataError
 from hub.source import Source
@@ -27,13 +28,17 @@ class File(NamedTuple):
         return self.content.startswith(_LFS_POINTER)
 
 
+def is_own_run(name: str) -> bool:
+    return name.rpartition("/")[2] == RECORD_FILE
+
+
 def _role(name: str) -> str:
     match = _OPTIMA.search(name) or _TRAJECTORIES.search(name)
-    return match[1] if match else ""
+    return match[1] if match else name * is_own_run(name)
 
 
 def read_files(source: Source) -> dict[str, File]:
-    """By folder and name, such as `val/opt_params.npy` or `full_data/train_test_val.pkl`."""
+    """By folder and name, such as `val/opt_params.npy`. A run has its whole path."""
     files: dict[str, File] = {}
     for member in source.members(lambda name: bool(_role(name))):
         role = _role(member.name)

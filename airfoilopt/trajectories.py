@@ -7,12 +7,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from airfoilopt.geometry import POINTS
 from airfoilopt.pickles import load_arrays, load_frames
 from airfoilopt.release_files import File
 from airfoilopt.upstream import SPLIT_OF_FOLDER
 from hub.errors import DataError
 
-POINTS = 192
 PARAMETERS = (
     *("mach", "reynolds", "cl_target", "area_target", "alpha"),
     *("area_initial", "cd_val", "cl_val", "cl_con", "area_con"),

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from baselines.models import MODELS, network_class
+from baselines.models import MODELS, STAGED_MODELS, network_class
 from baselines.training.extra import require_torch
+from baselines.training.run_folder import SCORE_FILE, check_run, describe_run, results_folder
 from hub.cli import CONTEXT, plain_errors
 from hub.errors import DataError, UsageError
 from hub.files import write_atomically
@@ -27,12 +28,13 @@ TABLE_FILE = "results.md"
 @click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path))
 @click.option("--partition", default="default", help="How cases are divided into splits.")
 @click.option("--preset", default="paper", show_default=True, help="A model that lacks it uses its default.")
-@click.option("--models", metavar="NAME,...", help=f"[default: {','.join(MODELS)}]")
+@click.option("--models", metavar="NAME,...", help=f"All for one task. [default: {','.join(MODELS)}]")
 @click.option("--seeds", metavar="SEED,...", default="0,1,2", show_default=True)
 @click.option("--max-minutes", type=float, help="Caps the training of each run. [default: the preset's]")
 @click.option(
     "--set", "settings", multiple=True, metavar="NAME=VALUE", help="Override a setting in every run."
 )
+@click.option("--split", type=click.Choice(["test", "validation"]), default="test", help="What to score.")
 def main(
     data: str,
     out: Path,
@@ -42,10 +44,12 @@ def main(
     seeds: str,
     max_minutes: float | None,
     settings: tuple[str, ...],
+    split: str,
 ) -> None:
     """Train and score each model with each seed, and tabulate them. Run it again to resume."""
     with plain_errors():
         require_torch()
+        from baselines.scoring.score import TASKS
         from baselines.training.settings import parse_overrides
         from hub.resolve import announce, open_view
 
@@ -54,9 +58,9 @@ def main(
             raise UsageError("Choose the seeds with --seeds")
         numbers = _seeds(seeds)
         presets = _presets(_listed(models or ",".join(MODELS)), preset, overrides)
-        view = open_view(data, "fields", partition)
+        view = open_view(data, TASKS[_task(next(iter(presets)))].config, partition)
         announce(view)
-        table, failures = run_protocol(view, out, presets, numbers, overrides)
+        table, failures = run_protocol(view, out, presets, numbers, overrides, split)
         click.echo(printable(table), nl=False)
         if failures:
             raise DataError(f"These runs failed: {'; '.join(failures)}. The same command tries them again.")
@@ -68,6 +72,7 @@ def run_protocol(
     presets: Mapping[str, str],
     seeds: Sequence[int],
     overrides: Mapping[str, Any],
+    split: str = "test",
 ) -> tuple[str, list[str]]:
     """Returns the table and the runs that failed. `presets` gives each model's."""
     from baselines.protocol_table import Result, read_result, render_table
@@ -82,29 +87,32 @@ def run_protocol(
                 continue  # nothing in it is random
             folder = out / name / f"seed-{seed}"
             try:
-                _finish_run(name, view, folder, preset, {**overrides, "seed": seed})
-                results[name].append(read_result(folder, seed))
+                _finish_run(name, view, folder, preset, {**overrides, "seed": seed}, split)
+                results[name].append(read_result(results_folder(folder, split), seed))
             except DataError as error:
                 say(f"{name}, seed {seed} failed: {error}")
                 failures.append(f"{name}, seed {seed}")
             table = render_table(results, presets, failures)
             if any(results.values()):  # a call that is refused throughout leaves an earlier table alone
-                write_atomically(out / TABLE_FILE, table.encode())
+                write_atomically(
+                    out / (TABLE_FILE if split == "test" else f"{split}-{TABLE_FILE}"), table.encode()
+                )
     return table, failures
 
 
 def _finish_run(
-    name: str, view: "StoredView", folder: Path, preset: str, overrides: Mapping[str, Any]
+    name: str, view: "StoredView", folder: Path, preset: str, overrides: Mapping[str, Any], split: str
 ) -> None:
-    from baselines.fields.run import describe_run, resolve_settings
-    from baselines.training.run_folder import SCORE_FILE, check_run
-
-    check_run(folder, describe_run(name, view, *resolve_settings(network_class(name), preset, overrides)))
-    if (folder / SCORE_FILE).is_file():
+    check_run(folder, describe_run(name, view) | _settings(name, preset, overrides))
+    if (results_folder(folder, split) / SCORE_FILE).is_file():
         say(f"{folder} is finished")
         return
     arguments = [name, f"--data={view.folder}", f"--partition={view.partition}", f"--out={folder}"]
-    arguments += [f"--preset={preset}", *(f"--set={key}={json.dumps(v)}" for key, v in overrides.items())]
+    arguments += [
+        f"--split={split}",
+        f"--preset={preset}",
+        *(f"--set={key}={json.dumps(v)}" for key, v in overrides.items()),
+    ]
     if status := launch(arguments):
         raise DataError(
             f"it was killed by signal {-status}" if status < 0 else f"its exit status was {status}"
@@ -128,19 +136,44 @@ def _seeds(text: str) -> list[int]:
     return list(dict.fromkeys(map(int, parts)))
 
 
+def _kind(name: str) -> Any:
+    from baselines.staged.model import model_class
+
+    return model_class(name) if name in STAGED_MODELS else network_class(name)
+
+
+def _task(name: str) -> str:
+    return _kind(name).task if name in STAGED_MODELS else "fields"
+
+
+def _settings(name: str, preset: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """As a run records them."""
+    from baselines.fields.run import resolve_settings
+    from baselines.staged.plan import make_plan
+
+    if name in STAGED_MODELS:
+        return make_plan(_kind(name), preset, overrides).describe()
+    sizes, training = resolve_settings(_kind(name), preset, overrides)
+    return sizes.model_dump(mode="json") | training.model_dump(mode="json")
+
+
 def _presets(names: Sequence[str], preset: str, overrides: Mapping[str, Any]) -> dict[str, str]:
     """Each model's preset. Settings are checked now, so that a typo does not wait for a day of training."""
-    from baselines.fields.run import resolve_settings
-
     if not names:
-        raise UsageError(f"--models takes some of: {', '.join(MODELS)}")
-    kinds = {name: network_class(name) for name in names}
+        raise UsageError(f"--models takes some of: {', '.join(MODELS | STAGED_MODELS)}")
+    kinds = {name: _kind(name) for name in names}
+    if len(set(map(_task, names))) > 1:
+        raise UsageError(
+            f"One table holds one task, but {', '.join(f'{n} is for {_task(n)}' for n in names)}"
+        )
+    if unscored := [name for name, kind in kinds.items() if not getattr(kind, "submits", True)]:
+        raise UsageError(f"{unscored[0]} makes no submission. Run it with python -m baselines.run.")
     if preset != "paper" and not any(preset in kind.presets for kind in kinds.values()):
         raise UsageError(f"None of these models has a preset {preset!r}")
     presets = {name: preset if preset in kind.presets else "default" for name, kind in kinds.items()}
-    for name, kind in kinds.items():
+    for name in names:
         try:
-            resolve_settings(kind, presets[name], overrides)
+            _settings(name, presets[name], overrides)
         except UsageError as error:
             raise UsageError(f"{name}: {error}") from error
     return presets

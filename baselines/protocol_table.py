@@ -17,6 +17,27 @@ from hub.errors import DataError
 # Table 8's four, whose RelL2 for FiLMNet is `rel_l2_squared`, and the root that the name suggests.
 POOLED_METRICS = ("mse", "mae", "rel_l1", "rel_l2_squared", "rel_l2")
 
+TITLES = {
+    "fields": "Forward",
+    "coefficients": "Coefficient",
+    "inverse": "Inverse design",
+    "airfoil": "Airfoil",
+}
+HEADLINES = {
+    "fields": ("score", *(f"{channel}/area_rel_l2" for channel in CHANNELS)),
+    "coefficients": ("ld/mae", "cl/r2", "cd/r2", "cm/r2", "ld/r2"),
+    "inverse": ("judge/mae", "surrogate/mae", "surrogate/rmse", "surrogate/r2", "mpd", "min_dist"),
+    "airfoil": (
+        "shape/mse",
+        "alpha/mse",
+        "curve/distance",
+        "area/mse",
+        "shape/mmd_gaussian",
+        "alpha/mmd_exponential",
+        "valid",
+    ),
+}
+
 
 @dataclass(frozen=True)
 class Result:
@@ -46,10 +67,12 @@ def render_table(
     done = {name: runs for name, runs in results.items() if runs}
     if not done:
         return "No run has finished.\n"
-    done = dict(sorted(done.items(), key=lambda item: fmean(run.value("score") or 0 for run in item[1])))
+    done = dict(
+        sorted(done.items(), key=lambda item: fmean(run.value(run.score.ranked_by) or 0 for run in item[1]))
+    )
     first = next(iter(done.values()))[0].score
     channels = [channel for channel in CHANNELS if f"{channel}/mse" in first.metrics]
-    headline = ["score", *(f"{channel}/area_rel_l2" for channel in channels)]
+    headline = [name for name in HEADLINES[first.task] if name in first.metrics]
     hardware = sorted({run.hardware for runs in done.values() for run in runs})
 
     def cells(runs: Sequence[Result], metrics: Iterable[str]) -> list[str]:
@@ -72,13 +95,13 @@ def render_table(
         for name, runs in done.items()
     ]
     blocks = [
-        f"# Forward models on {dataset_label(first)}",
+        f"# {TITLES[first.task]} models on {dataset_label(first)}",
         f"{first.cases} {first.split} cases, partition {first.partition}, fingerprint {first.fingerprint}. "
         f"Trained on {'; '.join(hardware)}.\nCells are the mean ± the sample standard deviation over seeds. "
-        "Lower is better, and relative errors are fractions.",
+        "The first metric ranks, and lower is better. Relative errors are fractions.",
         _markdown(["Model", *headline, "Parameters", "Minutes", "Preset", "Seeds"], summary),
-        "The metrics of the paper's Table 8, pooled over every test point:",
-        _markdown(["Field", "Model", *POOLED_METRICS], pooled),
+        *["The metrics of the paper's Table 8, pooled over every test point:"] * bool(pooled),
+        *[_markdown(["Field", "Model", *POOLED_METRICS], pooled)] * bool(pooled),
         *[f"Failed, and left out: {'; '.join(failures)}."] * bool(failures),
     ]
     return "\n\n".join(blocks) + "\n"
@@ -88,7 +111,8 @@ def _spread(values: Sequence[float | None]) -> str:
     known = [value for value in values if value is not None]
     if len(known) < len(values):
         return "undefined"
-    return f"{fmean(known):#.3g}" + (f" ± {stdev(known):.2g}" if len(known) > 1 else "")
+    digits = 5 if 0.99 < fmean(known) < 1 else 3  # an R2 must not round to perfect
+    return f"{fmean(known):#.{digits}g}" + (f" ± {stdev(known):.2g}" if len(known) > 1 else "")
 
 
 def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

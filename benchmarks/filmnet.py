@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from baselines.channels import CHANNELS
-from baselines.fields.spec import Condition, FieldSpec, Scale
+from baselines.fields.spec import FieldSpec
 from baselines.models.filmnet import FiLMNet, FiLMNetSizes
+from baselines.scales import Condition, Scale
 from hub.cli import CONTEXT
 
 TARGET = 2.5

@@ -78,6 +78,15 @@ def extent(planform: Planform) -> tuple[float, float]:
     return float((outline.leading_x + outline.chord).max()), float(outline.y[-1])
 
 
+def is_valid(planform: Planform) -> bool:
+    """Whether it can be lofted, with chords that never grow outward and no forward-swept leading edge."""
+    try:
+        outline = stations(planform)
+    except UsageError:
+        return False
+    return bool((np.diff(outline.chord) <= 0).all() and (np.diff(outline.leading_x) >= 0).all())
+
+
 def _present(planform: Planform) -> dict[str, float]:
     """The parameters that have a value. A table spells a missing one as None or NaN."""
     values = {name: float(value) for name in PARAMETERS if (value := planform.get(name)) is not None}

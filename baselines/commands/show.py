@@ -58,11 +58,11 @@ def show(
     if entry:
         drawn = picture.of_prediction(view, case, entry)
     elif case is not None:
-        drawn = picture.of_case(data, view, case)
+        drawn = picture.of_case(view, case)
     elif compare is not None:
         drawn = picture.of_two_datasets(view, open_view(compare, config, partition))
     else:
-        drawn = picture.of_dataset(data, view)
+        drawn = picture.of_dataset(view)
     if out or not interactive:
         click.echo(printable(str(drawn.save(out or Path()))))
     if interactive:

@@ -13,8 +13,9 @@ import torch
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, ValidationError
 
 from baselines.channels import CHANNELS
-from baselines.fields.spec import Condition, FieldSpec, Scale
+from baselines.fields.spec import FieldSpec
 from baselines.models.filmnet import FiLMNet, FiLMNetSizes
+from baselines.scales import Condition, Scale
 from blendednet.atmosphere import reynolds_number
 from blendednet.demo.sampling import FLIGHT_BOUNDS
 from blendednet.planform import BOUNDS

@@ -30,6 +30,10 @@ class Batch(NamedTuple):
     areas: torch.Tensor
     """(B, P), unscaled; (B, 0) unless the loader was asked for them."""
 
+    @property
+    def inputs(self) -> tuple[torch.Tensor, ...]:
+        return self.points, self.normals, self.conditions
+
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(part.to(device, non_blocking=True) for part in self))
 

@@ -1,6 +1,5 @@
 """The files of a prediction: a bare VTK or STL surface in, and a `.vtp` with its fields out."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,13 +10,12 @@ from blendednet.mesh.cells import triangulate
 from blendednet.mesh.legacy_vtk import SIGNATURE, read_legacy
 from blendednet.mesh.limits import MAX_FILE_BYTES, check_limit
 from blendednet.mesh.raw import RawMesh, finite_float32
+from blendednet.mesh.stl import read_stl
 from blendednet.mesh.surface import Surface, make_surface
 from blendednet.mesh.xml_vtk import read_xml
 from hub.errors import BadCase, DataError
 from hub.files import write_atomically
 
-_STL_HEADER_BYTES = 84
-_STL_FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 _DUPLICATE_OR_HIDDEN = 1 | 32  # bits of VTK's ghost array
 
 
@@ -27,7 +25,7 @@ def read_mesh(path: Path, up: str = "z") -> Surface:
         check_limit(path.stat().st_size, MAX_FILE_BYTES, "bytes")
         content = path.read_bytes()
         if path.suffix.lower() == ".stl":
-            points, faces = _joined(_stl_corners(content))
+            points, faces = read_stl(content)
         elif SIGNATURE.match(content):
             points, faces = _triangles(read_legacy(content))
         elif b"<VTKFile" in content[:4096]:
@@ -69,28 +67,3 @@ def _triangles(mesh: RawMesh) -> tuple[np.ndarray, np.ndarray]:
         if array.on_cells and array.name == "vtkGhostType" and len(flags := array.load()) == len(real):
             real &= flags.astype(np.uint8) & _DUPLICATE_OR_HIDDEN == 0
     return points, faces[real[owners]]
-
-
-def _stl_corners(content: bytes) -> np.ndarray:
-    # A binary file may also begin with "solid", so its length decides.
-    facets = int.from_bytes(content[_STL_HEADER_BYTES - 4 : _STL_HEADER_BYTES], "little")
-    if len(content) == _STL_HEADER_BYTES + facets * _STL_FACET.itemsize:
-        return np.frombuffer(content, _STL_FACET, offset=_STL_HEADER_BYTES)["corners"].reshape(-1, 3)
-    text = content.lower()
-    if not text.lstrip().startswith(b"solid") or b"endsolid" not in text[-1024:]:
-        raise BadCase("it is cut short, or is not an STL file")
-    try:
-        corners = np.array(re.findall(rb"^\s*vertex\s+(\S+)\s+(\S+)\s+(\S+)", text, re.MULTILINE), float)
-    except ValueError as error:
-        raise BadCase("one of its vertices is not three numbers") from error
-    if len(corners) != 3 * text.count(b"endfacet"):
-        raise BadCase("one of its facets does not have three vertices")
-    return corners.reshape(-1, 3)
-
-
-def _joined(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """STL repeats a point for each of its triangles. Equal ones become one, in order of first use."""
-    corners = finite_float32(corners, "the list of points") + np.float32(0)  # -0.0 becomes 0.0
-    _, first, inverse = np.unique(corners, axis=0, return_index=True, return_inverse=True)
-    order = np.argsort(first)
-    return corners[first[order]], np.argsort(order)[inverse].reshape(-1, 3)

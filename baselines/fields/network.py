@@ -8,13 +8,14 @@ from torch import Tensor, nn
 
 from baselines.fields.loader import Batch
 from baselines.fields.spec import FieldSpec
+from baselines.training.learner import Learner
 from baselines.training.settings import Settings
 from hub.store.reading import Rows
 
 
-class FieldNetwork(nn.Module):
+class FieldNetwork(Learner):
     Sizes: ClassVar[type[Settings]] = Settings
-    """The architecture's settings. One that `Training` also has, such as `points`, gets the same value."""
+    """The architecture's settings. One that training also has, such as `points`, gets the same value."""
 
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"default": {}}
     """Preset name -> the sizes and training settings that differ from their defaults."""

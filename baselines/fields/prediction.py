@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from baselines.channels import integrate
-from baselines.fields.ranges import conditions_outside, planform_disagrees, points_outside
+from baselines.fields.ranges import planform_disagrees, points_outside
 from baselines.fields.surrogate import Surrogate
+from baselines.scales import outside_ranges
 from blendednet.forces import coefficients
 from blendednet.loft import loft
 from blendednet.mesh.surface import Surface, make_surface
@@ -46,7 +47,7 @@ def predict_design(
     with np.errstate(all="ignore"):
         fields = model.predict({**conditions, "points": surface.points, "normals": surface.normals})
     used = surface.points[surface.areas > 0]
-    warnings = [*conditions_outside(spec, conditions), *points_outside(spec, used), *warnings]
+    warnings = [*outside_ranges(spec.ranges, conditions), *points_outside(spec, used), *warnings]
     if not all(np.isfinite(values).all() for values in fields.values()):
         raise DataError("\n".join(["The model gave NaN or infinite values.", *warnings]))
 

@@ -1,16 +1,16 @@
 """Score a saved or imported model on a dataset, without training."""
 
-import hashlib
 import os
 from pathlib import Path
 
 from baselines.channels import channels_of
 from baselines.fields.ranges import points_outside
-from baselines.fields.run import check_scorable, describe_run, submit
-from baselines.fields.surrogate import Origin, Surrogate
+from baselines.fields.run import check_scorable, submit
+from baselines.fields.surrogate import Surrogate
 from baselines.scoring.result import Score
 from baselines.training.devices import best_device
-from baselines.training.run_folder import claim_run
+from baselines.training.run_folder import claim_run, describe_run
+from baselines.training.saving import digest
 from hub.errors import DataError, UsageError
 from hub.progress import say
 from hub.store.reading import StoredView
@@ -38,23 +38,7 @@ def score_pretrained(model: Surrogate, view: StoredView, out: Path, split: str =
         )
     for warning in points_outside(model.spec, view.rows(split).slices("points")[0].read()):
         say(f"Warning, of the first case: {warning}")
-    with claim_run(out, describe_run(model.name, view) | {"pretrained": _digest(model)}):
-        say(note := _provenance(model.origin, view))
+    with claim_run(out, describe_run(model.name, view) | {"pretrained": digest(model.spec, model.network)}):
+        say(note := model.origin.provenance(view))
         name = f"{model.name} (pretrained)"
         return submit(model.to(best_device()), view, out, split, name=name, note=note)
-
-
-def _provenance(origin: Origin, view: StoredView) -> str:
-    trained = f"This model was trained on {origin.label}."
-    if origin.note:
-        return f"{trained} {origin.note}"
-    if origin.fingerprint == view.division.fingerprint:
-        return trained
-    return f"{trained} That is another dataset or partition, whose training cases may include these shapes."
-
-
-def _digest(model: Surrogate) -> str:
-    digest = hashlib.sha256(model.spec.model_dump_json().encode())
-    for value in model.network.state_dict().values():
-        digest.update(value.cpu().numpy().tobytes())
-    return digest.hexdigest()[:16]

@@ -5,23 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from baselines.fields.spec import FieldSpec
+from baselines.scales import ROUNDING
 from blendednet.mesh.axes import up_axis
 from blendednet.planform import extent
 from hub.errors import UsageError
 
-ROUNDING = 1e-6
 BOX_MARGIN = 0.05
 SMALLEST_SHARE = 0.2
 PLANFORM_TOLERANCE = 0.05
-
-
-def conditions_outside(spec: FieldSpec, conditions: Mapping[str, float]) -> list[str]:
-    warnings = []
-    for name, (low, high) in spec.ranges.items():
-        value = conditions.get(name)
-        if value is not None and not low - ROUNDING * abs(value) <= value <= high + ROUNDING * abs(value):
-            warnings.append(f"{name} is {value:g}, outside the training range of {low:g} to {high:g}")
-    return warnings
 
 
 def points_outside(spec: FieldSpec, points: np.ndarray) -> list[str]:

@@ -8,26 +8,25 @@ from typing import Any
 import numpy as np
 import torch
 from accelerate import Accelerator
-from pydantic import ValidationError
 
-from baselines.fields.inputs import is_result, reasons_to_leave_out
 from baselines.fields.loader import SurfaceLoader
 from baselines.fields.network import FieldNetwork
 from baselines.fields.spec import FieldSpec
-from baselines.fields.surrogate import Origin, Surrogate
+from baselines.fields.surrogate import Surrogate
+from baselines.inputs import is_result, reasons_to_leave_out
 from baselines.models import network_class
 from baselines.scoring.result import Score
 from baselines.scoring.score import score_on
 from baselines.submission import Submission, SubmissionWriter
 from baselines.training.devices import describe_hardware, make_accelerator, memory_advice
-from baselines.training.run_folder import SCORE_FILE, claim_run
-from baselines.training.settings import Settings, Training, divide
+from baselines.training.run_folder import SCORE_FILE, claim_run, describe_run, results_folder
+from baselines.training.saving import Origin
+from baselines.training.settings import Settings, SurfaceTraining, choose_preset, divide, validated
 from baselines.training.trainer import Trainer
 from blendednet.cases.columns import RELEASE_COLUMNS
-from hub.errors import DataError, UsageError
+from hub.errors import DataError
 from hub.files import write_atomically
 from hub.progress import progress_bar, say
-from hub.store.manifest import first_problem
 from hub.store.reading import Rows, StoredView
 
 
@@ -46,11 +45,7 @@ def run_model(
     accelerator = make_accelerator(settings.mixed_precision)
     leads = accelerator.is_main_process
     torch.manual_seed(settings.seed)
-    manifest, fingerprint = view.manifest, view.division.fingerprint
-    origin = Origin(
-        dataset=manifest.name, synthetic=manifest.synthetic, partition=view.partition, fingerprint=fingerprint
-    )
-    model = Surrogate(name, kind(spec, sizes), origin)
+    model = Surrogate(name, kind(spec, sizes), Origin.of(view))
     check_scorable(model.spec, view, split)
 
     with claim_run(out, describe_run(name, view, sizes, settings)) if leads else nullcontext():
@@ -72,25 +67,13 @@ def run_model(
 
 def resolve_settings(
     kind: type[FieldNetwork], preset: str, overrides: Mapping[str, Any]
-) -> tuple[Settings, Training]:
-    if preset not in kind.presets:
-        raise UsageError(f"This model has no preset {preset!r}. It has: {', '.join(kind.presets)}")
-    sizes, training = divide({**kind.presets[preset], **overrides}, kind.Sizes)
-    try:
-        settings = Training(**training)
-        shared = settings.model_dump(include=set(kind.Sizes.model_fields))
-        return kind.Sizes(**sizes | shared), settings
-    except ValidationError as error:
-        raise UsageError(f"The setting {first_problem(error)}") from error
-
-
-def describe_run(name: str, view: StoredView, *settings: Settings) -> dict[str, Any]:
-    """What `run.json` holds."""
-    description = {"model": name, "dataset": view.manifest.name, "partition": view.partition}
-    description["fingerprint"] = view.division.fingerprint
-    for group in settings:
-        description |= group.model_dump(mode="json")
-    return description
+) -> tuple[Settings, SurfaceTraining]:
+    sizes, training = divide(
+        {**choose_preset(kind.presets, preset), **overrides}, kind.Sizes, SurfaceTraining
+    )
+    settings = validated(SurfaceTraining, training)
+    shared = settings.model_dump(include=set(kind.Sizes.model_fields))
+    return validated(kind.Sizes, sizes | shared), settings
 
 
 def _explain_inputs(spec: FieldSpec, view: StoredView) -> None:
@@ -118,8 +101,8 @@ def check_scorable(spec: FieldSpec, view: StoredView, split: str) -> None:
 
 
 def submit(model: Surrogate, view: StoredView, out: Path, split: str = "test", **details: Any) -> Score:
-    """Write `submission/` and `score.json` in `out`. A validation score goes in `validation/`, apart."""
-    out = out if split == "test" else out / split
+    """Write `submission/` and `score.json` in `out`."""
+    out = results_folder(out, split)
     rows = view.rows(split)
     name = details.pop("name", model.name)
     details |= {"partition": view.partition, "fingerprint": view.division.fingerprint}
@@ -144,7 +127,7 @@ def submit(model: Surrogate, view: StoredView, out: Path, split: str = "test", *
 
 
 def _train(
-    accelerator: Accelerator, network: FieldNetwork, settings: Training, view: StoredView, out: Path
+    accelerator: Accelerator, network: FieldNetwork, settings: SurfaceTraining, view: StoredView, out: Path
 ) -> float:
     """Returns the seconds that training took."""
 

@@ -4,28 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 from baselines.channels import CHANNELS, channels_of
-from baselines.fields.inputs import constants, default_conditions
+from baselines.inputs import constants, default_conditions
+from baselines.scales import Condition, Scale, ranges_of, standardise
 from blendednet.forces import Reference
 from hub.errors import DataError, UsageError
-from hub.store.reading import Rows, StoredView
-
-
-class Scale(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
-
-    mean: float
-    std: float = Field(gt=0)
-
-
-class Condition(Scale):
-    """With `log`, the mean and deviation are those of log10. The training range is in the column's units."""
-
-    log: bool = False
-    low: float
-    high: float
+from hub.store.reading import StoredView
 
 
 class FieldSpec(BaseModel):
@@ -58,7 +44,7 @@ class FieldSpec(BaseModel):
             )
         return cls.model_validate(
             {
-                "conditions": {name: _condition(name, training) for name in names},
+                "conditions": {name: Condition.of_column(name, training) for name in names},
                 "channels": channels,
                 "box_low": statistics["points"].min,
                 "box_high": statistics["points"].max,
@@ -83,28 +69,8 @@ class FieldSpec(BaseModel):
     @property
     def ranges(self) -> dict[str, tuple[float, float]]:
         """The lowest and highest training value of each condition and constant."""
-        fixed = {name: (value, value) for name, value in self.constants.items()}
-        return {name: (c.low, c.high) for name, c in self.conditions.items()} | fixed
+        return ranges_of(self.conditions, self.constants)
 
     def scale_conditions(self, values: Mapping[str, Any]) -> np.ndarray:
         """One case's standardised conditions. Other keys are ignored."""
-        scaled = []
-        for name, condition in self.conditions.items():
-            value = values.get(name)
-            if value is None or not np.isfinite(value) or (condition.log and value <= 0):
-                case = values.get("case_id", "the case")
-                raise DataError(
-                    f"The model needs {name}, and {case} has {'none' if value is None else value}"
-                )
-            scaled.append(((np.log10(value) if condition.log else value) - condition.mean) / condition.std)
-        return np.array(scaled, np.float32)
-
-
-def _condition(name: str, training: Rows) -> Condition:
-    values = training.numbers(name)
-    if np.isnan(values).any():
-        raise DataError(f"{name} cannot be a condition: some training cases have no value for it")
-    log = bool(name == "reynolds" and values.min() > 0)
-    seen = np.log10(values) if log else values
-    spread = seen.std() if np.ptp(seen) else 1  # the deviation of equal values can round to 1e-17
-    return Condition(mean=seen.mean(), std=spread, log=log, low=values.min(), high=values.max())
+        return standardise(self.conditions, values).astype(np.float32)

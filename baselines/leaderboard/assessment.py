@@ -27,7 +27,7 @@ class Assessment(BaseModel):
 
     score: Score
     resamples: list[Number]
-    """Here because `Score` leaves them out of its JSON."""
+    """Of the ranking metric. Here because `Score` leaves them out of its JSON."""
     parity: bytes | None
     surfaces: dict[str, bytes]
     """A PNG for each of the worst cases, from the worst on."""
@@ -45,7 +45,7 @@ def assess(submission: Submission, view: StoredView, cache: Path, rescore: bool 
     parity = draw_parity(score)
     assessment = Assessment(
         score=score,
-        resamples=score.resamples,
+        resamples=score.resamples[score.ranked_by],
         parity=encode(parity) if parity else None,
         surfaces=_worst_surfaces(submission, view, score) if score.task == "fields" else {},
     )

@@ -39,12 +39,16 @@ class Entry:
         return self.score.metrics[self.score.ranked_by].value
 
     @property
+    def is_ranked(self) -> bool:
+        return self.value is not None and not self.score.not_ranked
+
+    @property
     def slug(self) -> str:
         """Names the entry's files, so that nothing that a submitter typed becomes a path."""
         return hashlib.sha256(self.folder.encode()).hexdigest()[:16]
 
     def cost(self, name: str) -> float | None:
-        """`parameters` or `training_minutes`, unless it is unstated or absurd."""
+        """`parameters`, `training_minutes` or `seconds_per_case`, unless it is unstated or absurd."""
         value = getattr(self.card, name)
         return value if value is not None and value < LARGEST_COST else None
 

@@ -19,7 +19,7 @@ HEADLINE_METRICS = ("area_rel_l2", "mae")
 class Standing:
     entry: Entry
     rank: int | None
-    """None where the ranking metric is undefined. Equal values share a rank."""
+    """None where the ranking metric is undefined, or the score says why not. Equal values share a rank."""
     ties: list[int]
     """The positions on the board of the entries that this one cannot be told from."""
 
@@ -51,7 +51,11 @@ class Board:
             f"{quantity}/{next((name for name in HEADLINE_METRICS if name in metrics), metrics[0])}"
             for quantity, metrics in by_quantity.items()
         ]
-        return list(dict.fromkeys([self.score.ranked_by, *headlines]))
+        return list(dict.fromkeys([self.score.ranked_by, *headlines, *self.score.plain_metrics]))
+
+    @property
+    def is_timed(self) -> bool:
+        return any(standing.entry.cost("seconds_per_case") is not None for standing in self.standings)
 
     def tied_with(self, standing: Standing) -> list[Standing]:
         return [self.standings[position] for position in standing.ties]
@@ -72,15 +76,24 @@ def are_tied(first: Sequence[float | None], second: Sequence[float | None]) -> b
     return low <= 0 <= high
 
 
+def _cannot_be_told_apart(entry: Entry, other: Entry) -> bool:
+    # Resampling a single geometry gives no spread, and so no evidence of a difference.
+    if entry.geometries < 2 or abs((entry.value or 0) - (other.value or 0)) < entry.score.tie_margin:
+        return True
+    return are_tied(entry.assessment.resamples, other.assessment.resamples)
+
+
 def _standings(entries: list[Entry]) -> list[Standing]:
-    entries = sorted(entries, key=lambda e: (math.inf if e.value is None else e.value, e.card.name, e.folder))
-    ranked = [entry for entry in entries if entry.value is not None]
+    entries = sorted(
+        entries,
+        key=lambda e: (not e.is_ranked, math.inf if e.value is None else e.value, e.card.name, e.folder),
+    )
+    ranked = [entry for entry in entries if entry.is_ranked]
     values = [entry.value for entry in ranked]
     ties: list[list[int]] = [[] for _ in ranked]
     for position, entry in enumerate(ranked):
         for above, other in enumerate(ranked[:position]):
-            # Resampling a single geometry gives no spread, and so no evidence of a difference.
-            if entry.geometries < 2 or are_tied(entry.assessment.resamples, other.assessment.resamples):
+            if _cannot_be_told_apart(entry, other):
                 ties[position].append(above)
                 ties[above].append(position)
     standings = [Standing(e, values.index(e.value) + 1, tied) for e, tied in zip(ranked, ties, strict=True)]

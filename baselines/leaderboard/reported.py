@@ -48,4 +48,38 @@ TABLE_8 = Reported(
     },
 )  # fmt: skip
 
-REPORTED = (TABLE_8,)
+TABLE_9 = Reported(
+    task="inverse",
+    title="BlendedNet++ inverse design, as reported (v1)",
+    source="Sung et al., arXiv:2512.03280v1, Table 9",
+    url="https://arxiv.org/abs/2512.03280v1",
+    protocol=(
+        "These figures are the paper's, on the 2,498 test conditions of BlendedNet++, with times on a GPU.",
+        "Its designs are graded by the surrogate that they were optimised on, and not by a judge.",
+    ),
+    columns=("MAE", "RMSE", "R2", "MPD", "MinDist", "Seconds a case"),
+    rows={
+        "CDM": (0.319, 0.338, 0.99609, 1.802, 0.621, 0.3),
+        "Opt": (0.481, 0.559, 0.99187, 3.867, 1.806, 3),
+        "CDM then Opt": (0.016, 0.017, 0.99995, 1.725, 0.569, 0.9),
+    },
+)
+
+TABLE_6_1 = Reported(
+    task="airfoil",
+    title="Optimized airfoils, as reported",
+    source="Diniz, MS thesis, University of Maryland, 2024, Table 6.1",
+    url="https://github.com/IDEALLab/OptimizingDiffusionSciTech2024",
+    protocol=(
+        "These figures are the thesis's, for five samples of each of the same 47 test cases. They were not "
+        "scored here. The link leads to its data.",
+        "Which kernel its MMD used is uncertain. The alpha column fits mmd_exponential best.",
+    ),
+    columns=("Shape MSE", "Alpha MSE", "Area MSE", "Shape MMD", "Alpha MMD"),
+    rows={
+        "Aero-DDM": (1.55e-5, 0.067, 2.34e-6, 0.063, 0.060),
+        "CEBGAN": (2.16e-5, 0.281, 2.88e-6, 0.072, 0.106),
+    },
+)
+
+REPORTED = (TABLE_8, TABLE_9, TABLE_6_1)

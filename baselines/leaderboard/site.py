@@ -14,15 +14,15 @@ from baselines.leaderboard.entries import Refusal
 from baselines.leaderboard.ranking import Board, Standing
 from baselines.leaderboard.reported import REPORTED, Reported
 from baselines.leaderboard.text import html_text, markdown_text, web_address
-from baselines.scoring.report import dataset_label, number
+from baselines.scoring.report import bounds, dataset_label, number
 from baselines.scoring.result import Estimate, Score
 from blendednet.pictures.sheet import encode
 
 PACKAGE = "baselines.leaderboard"
 ASSETS = ("site.css", "sort.js")
 BOARD_KEYS = {"task", "partition", "fingerprint", "dataset", "synthetic", "from_host", "split", "cases"}
-BOARD_KEYS |= {"rejected_cases", "ranked_by"}
-CARD_KEYS = {"name", "authors", "links", "parameters", "training_minutes", "hardware"}
+BOARD_KEYS |= {"rejected_cases", "ranked_by", "tie_margin"}
+CARD_KEYS = {"name", "authors", "links", "parameters", "training_minutes", "seconds_per_case", "hardware"}
 
 
 def render_site(boards: Sequence[Board], refused: Sequence[Refusal]) -> dict[str, bytes]:
@@ -87,10 +87,7 @@ def _amount(value: float | None) -> str:
 
 
 def _interval(estimate: Estimate) -> str:
-    if estimate.low is None or estimate.high is None:
-        return ""
-    digits = 3 if f"{estimate.low:.3g}" != f"{estimate.high:.3g}" else 5
-    return f"{estimate.low:.{digits}g} to {estimate.high:.{digits}g}"
+    return " to ".join(bounds(estimate))
 
 
 def _metric_tables(score: Score) -> dict[tuple[str, ...], list[str]]:
@@ -126,5 +123,5 @@ def _entry_document(board: Board, standing: Standing) -> dict[str, Any]:
         {"rank": standing.rank, "folder": entry.folder, "page": page(standing)}
         | {"tied_with": [other.entry.folder for other in board.tied_with(standing)]}
         | entry.card.model_dump(include=CARD_KEYS)
-        | entry.score.model_dump(include={"metrics", "bands", "worst"})
+        | entry.score.model_dump(include={"not_ranked", "metrics", "bands", "worst"})
     )

@@ -20,6 +20,24 @@ MODELS = {
     "nearest": "baselines.models.nearest:Nearest",
 }
 
+# Models of tables and airfoils, whose parts are trained one after another.
+STAGED_MODELS = {
+    "coefficients": "baselines.inverse.model:Coefficients",
+    "cdm": "baselines.inverse.methods:CDM",
+    "opt": "baselines.inverse.methods:Opt",
+    "cdm-opt": "baselines.inverse.methods:CDMOpt",
+    "hybrid": "baselines.inverse.hybrid:Hybrid",
+    "random": "baselines.inverse.methods:Random",
+    "autoencoder": "baselines.airfoil.autoencoder:Reconstruction",
+    "aero-ddm": "baselines.airfoil.aero_ddm:AeroDDM",
+    "cebgan": "baselines.airfoil.cebgan:CEBGAN",
+    "cebgan-ddm": "baselines.airfoil.aero_ddm:CEBGANDDM",
+    "copy": "baselines.airfoil.simple:Copy",
+    "ridge": "baselines.airfoil.simple:Ridge",
+    "gp": "baselines.airfoil.simple:GP",
+    "airfoil-best": "baselines.airfoil.best:AirfoilBest",
+}
+
 
 def network_class(name: str) -> type["FieldNetwork"]:
     if name not in MODELS:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from airfoilopt.pictures import draw_airfoils, draw_optimisation
+from airfoilopt.pictures.dataset import draw_airfoils, draw_optimisation
 from baselines.pictures.predictions import compare_cases
 from baselines.scoring.score import score_on
 from baselines.submission import Submission
@@ -20,7 +20,6 @@ from blendednet.pictures.surface import draw_comparison, draw_surface
 from hub.errors import DataError, UsageError
 from hub.files import write_atomically
 from hub.progress import say
-from hub.resolve import Data, open_view
 from hub.store.reading import StoredView
 from hub.store.table import split_column
 
@@ -50,8 +49,8 @@ class Picture:
             window.open_figure(self.figure)
 
 
-def of_dataset(data: Data, view: StoredView) -> Picture:
-    figure = draw_airfoils(*_airfoil_views(data, view)) if _has_airfoils(view) else draw_overview(view)
+def of_dataset(view: StoredView) -> Picture:
+    figure = draw_airfoils(*_airfoil_views(view)) if _has_airfoils(view) else draw_overview(view)
     return Picture(view.manifest.name, figure)
 
 
@@ -59,11 +58,11 @@ def of_two_datasets(view: StoredView, other: StoredView) -> Picture:
     return Picture(f"{view.manifest.name}-and-{other.manifest.name}", draw_overview(view, other))
 
 
-def of_case(data: Data, view: StoredView, case_id: str) -> Picture:
+def of_case(view: StoredView, case_id: str) -> Picture:
     _split_of(view, case_id)
     name = f"{view.manifest.name}-{case_id}"
     if _has_airfoils(view):
-        optima, trajectories = _airfoil_views(data, view)
+        optima, trajectories = _airfoil_views(view)
         return Picture(name, draw_optimisation(optima, case_id, trajectories))
     case = read_case(view, case_id)
     return Picture(name, draw_surface(case), (case, [case.fields()]))
@@ -94,10 +93,8 @@ def _has_airfoils(view: StoredView) -> bool:
     return "optima" in view.manifest.views
 
 
-def _airfoil_views(data: Data, view: StoredView) -> tuple[StoredView, StoredView | None]:
-    has_steps = "trajectories" in view.manifest.views
-    trajectories = open_view(data, "trajectories", view.partition) if has_steps else None
-    return open_view(data, "optima", view.partition), trajectories
+def _airfoil_views(view: StoredView) -> tuple[StoredView, StoredView | None]:
+    return view.sibling("optima") or view, view.sibling("trajectories")
 
 
 def _split_of(view: StoredView, case_id: str) -> str:

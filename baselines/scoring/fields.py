@@ -84,4 +84,4 @@ def _average(metrics: list[Metric]) -> Metric:
     return lambda weights: sum((part(weights) for part in metrics), np.zeros(len(weights))) / len(metrics)
 
 
-FIELDS = Task(config="fields", ranked_by="score", evaluate=evaluate)
+TASK = Task(config="fields", ranked_by="score", evaluate=evaluate)

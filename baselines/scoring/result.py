@@ -39,12 +39,23 @@ class Score(BaseModel):
     cases: int
     rejected_cases: int
     ranked_by: str
+    not_ranked: str | None = None
+    """Why a leaderboard gives this entry no place."""
+    tie_margin: float = 0
+    """Entries whose ranking metrics are closer than this are tied."""
+    seconds_per_case: float | None = None
+    """The time to answer, as the submission states it."""
     metrics: dict[str, Estimate]
     bands: dict[str, list[Band]]
     """The ranking metric by Mach number, alpha and Reynolds number."""
     worst: list[CaseError]
 
-    resamples: list[Number] = Field([], exclude=True, repr=False)
-    """The ranking metric on each bootstrap resample, for paired comparisons."""
+    resamples: dict[str, list[Number]] = Field({}, exclude=True, repr=False)
+    """Each metric on each bootstrap resample, for paired comparisons."""
     by_case: dict[str, list[Number]] = Field({}, exclude=True, repr=False)
     """`error` and the task's other values for each case, in the split's order."""
+
+    @property
+    def plain_metrics(self) -> list[str]:
+        """The names, but for the ranking metric's, that belong to no quantity."""
+        return [name for name in self.metrics if "/" not in name and name != self.ranked_by]

@@ -1,12 +1,13 @@
 """From a submission and a dataset to a `Score`."""
 
 import os
+from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
 
+from baselines.scoring import airfoil, coefficients, fields, inverse
 from baselines.scoring.bootstrap import interval, resample
-from baselines.scoring.fields import FIELDS
 from baselines.scoring.result import Band, CaseError, Estimate, Score
 from baselines.scoring.statistics import Metric
 from baselines.scoring.task import Task
@@ -15,7 +16,12 @@ from hub.errors import DataError, UsageError
 from hub.resolve import Data, open_view
 from hub.store.reading import Rows, StoredView
 
-TASKS = {"fields": FIELDS}
+TASKS = {
+    "fields": fields.TASK,
+    "coefficients": coefficients.TASK,
+    "inverse": inverse.TASK,
+    "airfoil": airfoil.TASK,
+}
 BAND_EDGES = {"mach": (0.2, 0.3, 0.4), "alpha_deg": (0, 6, 12), "reynolds": (1e6, 1e7)}
 WORST_CASES = 10
 
@@ -45,8 +51,7 @@ def task_of(card: Card) -> Task:
     return TASKS[card.task]
 
 
-def score_on(submission: Submission, view: StoredView, split: str = "test") -> Score:
-    card, task, manifest = submission.card, task_of(submission.card), view.manifest
+def check_card(card: Card, view: StoredView) -> None:
     if card.partition not in (None, view.partition):
         raise DataError(f"{card.name} was made for the partition {card.partition}, not {view.partition}")
     if card.fingerprint not in (None, view.division.fingerprint):
@@ -54,17 +59,25 @@ def score_on(submission: Submission, view: StoredView, split: str = "test") -> S
             f"{card.name} was made for the fingerprint {card.fingerprint}, but {view.folder} has "
             f"{view.division.fingerprint}. It is another dataset, version or partition, or lacks other cases."
         )
-    rows = view.rows(split)
+
+
+def scored_rows(task: Task, view: StoredView, split: str) -> Rows:
+    rows = task.select(view, view.rows(split)) if task.select else view.rows(split)
     if not len(rows):
         raise DataError(f"{view.folder} has no {split} cases in the partition {view.partition}")
+    return rows
 
+
+def score_on(
+    submission: Submission, view: StoredView, split: str = "test", more: Mapping[str, Metric] | None = None
+) -> Score:
+    """`more` are metrics of the same rows that only the model's own run can give."""
+    card, task, manifest = submission.card, task_of(submission.card), view.manifest
+    check_card(card, view)
+    rows = scored_rows(task, view, split)
     with np.errstate(all="ignore"):  # an undefined metric becomes null
         evaluation = task.evaluate(submission, view, rows)
-        samples = resample(evaluation.metrics, rows.scalars["geometry_id"].to_pylist())
-        once = np.ones((1, len(rows)))
-        metrics = {
-            name: _estimate(metric(once)[0], samples[name]) for name, metric in evaluation.metrics.items()
-        }
+        metrics, samples = estimate({**evaluation.metrics, **(more or {})}, rows)
         bands = _bands(evaluation.metrics[task.ranked_by], rows)
     case_ids, errors = rows.scalars["case_id"].to_pylist(), evaluation.errors
     worst = np.argsort(-errors, kind="stable")[:WORST_CASES]
@@ -80,12 +93,33 @@ def score_on(submission: Submission, view: StoredView, split: str = "test") -> S
         cases=len(rows),
         rejected_cases=len(view.rejected),
         ranked_by=task.ranked_by,
+        not_ranked=evaluation.not_ranked,
+        tie_margin=evaluation.tie_margin,
+        seconds_per_case=card.seconds_per_case,
         metrics=metrics,
         bands=bands,
         worst=[CaseError(case_id=case_ids[case], value=errors[case]) for case in worst],
-        resamples=samples[task.ranked_by].tolist(),
+        resamples={name: values.tolist() for name, values in samples.items()},
         by_case={name: values.tolist() for name, values in ({"error": errors} | evaluation.cases).items()},
     )
+
+
+def estimate(metrics: Mapping[str, Metric], rows: Rows) -> tuple[dict[str, Estimate], dict[str, np.ndarray]]:
+    """Each metric with its interval, and its value on each resample."""
+    samples, once = resample(metrics, rows.scalars["geometry_id"].to_pylist()), np.ones((1, len(rows)))
+    return {name: _estimate(metric(once)[0], samples[name]) for name, metric in metrics.items()}, samples
+
+
+def differences(first: Score, second: Score) -> dict[str, Estimate]:
+    """The first's metrics less the second's, with intervals from the same resamples of both."""
+    if (first.task, first.fingerprint, first.split) != (second.task, second.fingerprint, second.split):
+        raise UsageError(f"{first.name} and {second.name} are not for the same task, data and partition")
+    found = {}
+    for name in (name for name in first.metrics if name in second.metrics):
+        values = np.array([first.metrics[name].value, second.metrics[name].value], float)
+        resampled = np.array([first.resamples[name], second.resamples[name]], float)
+        found[name] = _estimate(values[0] - values[1], resampled[0] - resampled[1])
+    return found
 
 
 def _estimate(value: float, samples: np.ndarray) -> Estimate:

@@ -25,6 +25,10 @@ def mean(values: np.ndarray, counted: np.ndarray | None = None) -> Metric:
     return ratio(np.where(counted, values, 0), counted)
 
 
+def constant(value: float) -> Metric:
+    return lambda weights: np.full(len(weights), value)
+
+
 def percentile(values: np.ndarray, percent: float) -> Metric:
     """The smallest value that at least `percent` of the cases with a value do not exceed."""
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
@@ -47,7 +51,11 @@ def _centred(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def r2(truth: np.ndarray, predicted: np.ndarray) -> Metric:
-    return lambda w: 1 - total(w, (predicted - truth) ** 2) / total(w, _centred(w, truth) ** 2)
+    return r2_of_errors(truth, (predicted - truth) ** 2)
+
+
+def r2_of_errors(truth: np.ndarray, squared_errors: np.ndarray) -> Metric:
+    return lambda w: 1 - total(w, squared_errors) / total(w, _centred(w, truth) ** 2)
 
 
 def _ranks(weights: np.ndarray, values: np.ndarray) -> np.ndarray:

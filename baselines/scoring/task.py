@@ -17,6 +17,10 @@ class Evaluation:
     """Each case's own value of the ranking metric."""
     cases: dict[str, np.ndarray]
     """Other values of each case, such as `cl/true` and `cl/predicted`."""
+    tie_margin: float = 0
+    """Entries closer than this are tied, whatever their intervals."""
+    not_ranked: str | None = None
+    """Why the entry takes no place, if it does not."""
 
 
 @dataclass(frozen=True)
@@ -25,3 +29,6 @@ class Task:
     ranked_by: str
     """The metric that orders entries. Lower is better."""
     evaluate: Callable[[Submission, StoredView, Rows], Evaluation]
+    select: Callable[[StoredView, Rows], Rows] | None = None
+    """Which of a split's rows are scored, if not all."""
+    has_samples: bool = False

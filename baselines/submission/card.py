@@ -30,6 +30,7 @@ class Card(BaseModel):
     links: dict[Line, Line] = {}
     parameters: int | None = Field(None, ge=0)
     training_minutes: float | None = Field(None, ge=0)
+    seconds_per_case: float | None = Field(None, ge=0)
     hardware: Line | None = None
 
     @field_validator("authors", mode="before")

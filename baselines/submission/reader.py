@@ -2,12 +2,14 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from baselines.submission.card import CARD_FILE, PREDICTIONS_FILE, read_card
@@ -16,6 +18,15 @@ from blendednet.cases.names import some
 from hub.errors import DataError
 
 BATCH_VALUES = 2**19
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Rows in the order of the cases, and within a case in the order of `sample`."""
+
+    case: np.ndarray
+    """Each row's position among the cases."""
+    columns: dict[str, np.ndarray]
 
 
 class Submission:
@@ -54,6 +65,49 @@ class Submission:
             # Page headers have no checksum, and a damaged one can end the file early without an error.
             if unread := [case_ids[position] for position in positions]:
                 raise OSError(f"it names {some(unread)}, but their values cannot be read")
+
+    def samples(
+        self, case_ids: Sequence[str], lengths: Mapping[str, int | None], fewest: int, most: int
+    ) -> Samples:
+        """For tasks with several rows a case. `lengths` has each list's length, or None for numbers."""
+        with self._open() as file:
+            for name, length in {"sample": None, **lengths}.items():
+                self._check_schema(file.schema_arrow, [name], lists=length is not None)
+            rows = most * len(case_ids)
+            self._check_size(file.metadata, list(lengths), rows, rows * max(n or 1 for n in lengths.values()))
+            table = file.read(["case_id", "sample", *lengths], use_threads=False)
+            if table.num_rows != file.metadata.num_rows:
+                raise OSError(f"only {table.num_rows:,} of its {file.metadata.num_rows:,} rows can be read")
+        names = [str(case) for case in table["case_id"].to_pylist()]
+        counts = Counter(names)
+        position_of = dict(zip(counts, self._positions(list(counts), case_ids), strict=True))
+        if wrong := [f"{case} has {n}" for case, n in counts.items() if not fewest <= n <= most]:
+            needed = f"exactly {most}" if fewest == most else f"{fewest} to {most}"
+            raise self._refusal(f"each case needs {needed} samples, but {some(wrong)}")
+        case = np.array([position_of[name] for name in names])
+        numbers = table["sample"].to_numpy()
+        if table["sample"].null_count or not np.isfinite(numbers).all():
+            raise self._refusal("some of its rows have no number in the column sample")
+        order = np.lexsort((numbers, case))
+        if (repeats := (np.diff(case[order]) == 0) & (np.diff(numbers[order]) == 0)).any():
+            row = order[repeats.argmax()]
+            raise self._refusal(f"{names[row]} has sample {numbers[row]} twice")
+        columns = {name: self._column(table[name], names, name, length) for name, length in lengths.items()}
+        return Samples(case[order], {name: values[order] for name, values in columns.items()})
+
+    def _column(self, column: pa.ChunkedArray, cases: list[str], name: str, length: int | None) -> np.ndarray:
+        """All at once. Only a faulty cell is read by itself, for its refusal."""
+        if length is None:
+            values, faulty = column.to_numpy(), np.zeros(len(column), bool)
+        elif (faulty := pc.list_value_length(column).to_numpy() != length).any():
+            values = np.zeros(len(column))
+        else:
+            values = pc.list_flatten(column).to_numpy().reshape(-1, length)
+        with np.errstate(over="ignore"):
+            values = values.astype(np.float32)
+        for row in np.flatnonzero(faulty | ~np.isfinite(values.reshape(len(column), -1)).all(axis=1))[:1]:
+            self._values(column[row], cases[row], name, length)
+        return values
 
     @contextmanager
     def _open(self) -> Iterator[pq.ParquetFile]:

@@ -26,7 +26,7 @@ class SubmissionWriter:
         name: What the entry is called.
         task: Such as `fields`.
         **details: Other keys of `submission.json`: `partition`, `fingerprint`, `authors`, `links`,
-            `parameters`, `training_minutes`, `hardware`.
+            `parameters`, `training_minutes`, `seconds_per_case`, `hardware`.
     """
 
     def __init__(self, folder: str | os.PathLike[str], name: str, task: str, **details: Any) -> None:
@@ -43,8 +43,20 @@ class SubmissionWriter:
 
     def add(self, case_id: str, **columns: Any) -> None:
         """Add a row. A value is a number or a one-dimensional array: NumPy, JAX, a CPU tensor or a list."""
-        cells = {name: _cell(case_id, name, columns[name]) for name in sorted(columns)}
-        row = pa.record_batch({"case_id": pa.array([str(case_id)]), **cells})
+        self._append(case_id, {name: np.asarray(value)[None] for name, value in columns.items()})
+
+    def add_samples(self, case_id: str, **columns: Any) -> None:
+        """Add all of a case's rows, numbered in `sample`. Each value's first axis runs over the samples."""
+        arrays = {name: np.asarray(values) for name, values in columns.items()}
+        counts = {values.shape[:1] for values in arrays.values()}
+        if len(counts) != 1 or not (count := counts.pop()):
+            raise UsageError(f"{case_id}: every column needs one entry for each sample")
+        self._append(case_id, {"sample": np.arange(count[0])} | arrays)
+
+    def _append(self, case_id: str, columns: dict[str, np.ndarray]) -> None:
+        cells = {name: _cells(case_id, name, columns[name]) for name in sorted(columns)}
+        count = max(map(len, cells.values()), default=1)
+        row = pa.record_batch({"case_id": pa.array([str(case_id)] * count, pa.string()), **cells})
         self._schema = self._schema or row.schema
         if row.schema != self._schema:
             raise UsageError(f"{case_id} has other columns, or kinds of values, than the first case had")
@@ -84,10 +96,11 @@ class SubmissionWriter:
             self._draft.unlink(missing_ok=True)
 
 
-def _cell(case_id: str, name: str, value: Any) -> pa.Array:
-    values = np.asarray(value)
-    if values.ndim == 0:
-        return pa.array([values.item()], pa.int64() if name == "sample" else pa.float64())
-    if values.shape[1:] not in ((), (1,)):
-        raise UsageError(f"{case_id}: {name} has shape {values.shape}, but must be one value a point")
-    return pa.ListArray.from_arrays([0, len(values)], pa.array(values.ravel().astype(np.float32)))
+def _cells(case_id: str, name: str, values: np.ndarray) -> pa.Array:
+    """One for each entry of the first axis."""
+    if values.ndim == 1:
+        return pa.array(values.tolist(), pa.int64() if name == "sample" else pa.float64())
+    if values.shape[2:] not in ((), (1,)):
+        raise UsageError(f"{case_id}: {name} has shape {values.shape[1:]}, but must be one value a point")
+    offsets = np.arange(len(values) + 1) * values.shape[1]
+    return pa.ListArray.from_arrays(offsets, pa.array(values.ravel().astype(np.float32)))

@@ -22,10 +22,10 @@ def best_device() -> torch.device:
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
 
 
-def make_accelerator(mixed_precision: bool) -> "Accelerator":
+def make_accelerator(mixed_precision: bool, device: torch.device | None = None) -> "Accelerator":
     from accelerate import Accelerator
 
-    kind = best_device().type
+    kind = (device or best_device()).type
     if kind == "cuda" and mixed_precision:
         has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
         return Accelerator(mixed_precision="bf16" if has_bf16 else "fp16")

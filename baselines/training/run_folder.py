@@ -7,17 +7,34 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from pydantic import BaseModel
 
 from hub.errors import DataError
 from hub.files import write_atomically
+from hub.store.reading import StoredView
 
 RUN_FILE, LOCK_FILE = "run.json", ".run.lock"
 CHECKPOINT_FILE, LOG_FILE, SCORE_FILE = "checkpoint.pt", "log.jsonl", "score.json"
+PARTS_FOLDER, DESIGNS_FILE = "parts", "designs.npz"
 # These do not change what is learnt, so a run may resume with others.
 MACHINE_SETTINGS = ("keep", "workers", "cases_a_pass")
 
-_WORK = {CHECKPOINT_FILE, SCORE_FILE, "model", "submission", "validation"}
+_WORK = {CHECKPOINT_FILE, SCORE_FILE, PARTS_FOLDER, "model", "submission", "validation"}
 _LITTER = {LOCK_FILE, f".{RUN_FILE}.draft", ".DS_Store"}
+
+
+def describe_run(name: str, view: StoredView, *settings: BaseModel) -> dict[str, Any]:
+    """What `run.json` holds."""
+    description = {"model": name, "dataset": view.manifest.name, "partition": view.partition}
+    description["fingerprint"] = view.division.fingerprint
+    for group in settings:
+        description |= group.model_dump(mode="json")
+    return description
+
+
+def results_folder(run: Path, split: str) -> Path:
+    """A validation submission and its score are kept apart, so that neither passes for the test's."""
+    return run if split == "test" else run / split
 
 
 @contextmanager
@@ -46,7 +63,7 @@ def check_run(folder: Path, description: Mapping[str, Any]) -> None:
     if entries.isdisjoint(_WORK):
         return
     for name, value in description.items():
-        if name not in MACHINE_SETTINGS and earlier.get(name) != value:
+        if name.rpartition(".")[2] not in MACHINE_SETTINGS and earlier.get(name) != value:
             raise DataError(
                 f"{folder} holds another run: its {name} is {earlier.get(name)}, not {value}. "
                 "Choose another --out, or delete the folder."

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -12,9 +12,13 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidationError,
 )
 
 from hub.errors import UsageError
+from hub.store.manifest import first_problem
+
+HEAD_START = 0.1
 
 
 class Settings(BaseModel):
@@ -29,9 +33,6 @@ class Training(Settings):
     """If given, the schedule follows these in place of the clock. `max_minutes` still ends the run."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
 
-    conditions: tuple[str, ...] | None = None
-    """The columns that the model is given. By default, chosen from the dataset."""
-    points: PositiveInt = 1024
     batch_size: PositiveInt = 8
     """Cases a step, over all processes."""
     cases_a_pass: PositiveInt | None = None
@@ -45,15 +46,42 @@ class Training(Settings):
 
     validations: PositiveInt | None = 8
     """How often to validate in the whole run; null for after every epoch."""
-    validation_cases: PositiveInt | None = 128
     warmup_epochs: NonNegativeInt = 0
     patience: PositiveInt | None = None
     """Stop after this many epochs without a better validation loss, but not during `warmup_epochs`."""
 
-    keep: Literal["disk", "memory", "device"] = "disk"
-    workers: NonNegativeInt = 0
     mixed_precision: bool = True
     """On a GPU only."""
+
+    def progress(self, step: int, epoch: float, clock: float) -> float:
+        """What the schedule follows. With `epochs` it ignores the clock, so that a run repeats exactly."""
+        return epoch / self.epochs if self.epochs else clock
+
+
+class SurfaceTraining(Training):
+    conditions: tuple[str, ...] | None = None
+    """The columns that the model is given. By default, chosen from the dataset."""
+    points: PositiveInt = 1024
+    validation_cases: PositiveInt | None = 128
+    keep: Literal["disk", "memory", "device"] = "disk"
+    workers: NonNegativeInt = 0
+
+
+class TableTraining(Training):
+    """For small networks, which are done long before any time limit."""
+
+    steps: PositiveInt = 10_000
+    """The length of the schedule, unless `epochs` gives it."""
+    batch_size: PositiveInt = 256
+    mixed_precision: bool = False
+
+    def progress(self, step: int, epoch: float, clock: float) -> float:
+        """The schedule hurries if the steps would not fit. The head start keeps other runs exact."""
+        return (
+            epoch / self.epochs
+            if self.epochs
+            else max(step / self.steps, (clock - HEAD_START) / (1 - HEAD_START))
+        )
 
 
 # What the paper's appendix gives for all six models. Each adds its own optimiser and batch size.
@@ -84,10 +112,25 @@ def parse_overrides(settings: Iterable[str]) -> dict[str, Any]:
     return overrides
 
 
-def divide(values: Mapping[str, Any], sizes: type[Settings]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Sort settings into a model's sizes and those of training."""
-    known = [*sizes.model_fields, *Training.model_fields]
+def choose_preset(presets: Mapping[str, Mapping[str, Any]], name: str) -> Mapping[str, Any]:
+    if name not in presets:
+        raise UsageError(f"This model has no preset {name!r}. It has: {', '.join(presets)}")
+    return presets[name]
+
+
+def divide(values: Mapping[str, Any], *kinds: type[Settings]) -> list[dict[str, Any]]:
+    """Sort settings by the kinds that have them, such as a model's sizes and its training."""
+    known = [name for kind in kinds for name in kind.model_fields]
     if unknown := [name for name in values if name not in known]:
         raise UsageError(f"There is no setting {unknown[0]!r}. This model has: {', '.join(known)}")
-    of_model = {name: value for name, value in values.items() if name in sizes.model_fields}
-    return of_model, {name: value for name, value in values.items() if name in Training.model_fields}
+    return [{name: value for name, value in values.items() if name in kind.model_fields} for kind in kinds]
+
+
+Kind = TypeVar("Kind", bound=Settings)
+
+
+def validated(kind: type[Kind], values: Mapping[str, Any]) -> Kind:
+    try:
+        return kind(**values)
+    except ValidationError as error:
+        raise UsageError(f"The setting {first_problem(error)}") from error

@@ -10,11 +10,10 @@ from time import monotonic
 import torch
 from accelerate import Accelerator
 
-from baselines.fields.loader import Batch, SurfaceLoader
-from baselines.fields.network import FieldNetwork
 from baselines.training.budget import Budget
 from baselines.training.checkpoint import State, Weights, load_checkpoint, save_checkpoint, write_log
 from baselines.training.devices import seed_device
+from baselines.training.learner import Batch, Learner, Loader
 from baselines.training.muon import Muon
 from baselines.training.schedule import rate_factor
 from baselines.training.settings import Training
@@ -34,10 +33,10 @@ class Trainer:
     def __init__(
         self,
         accelerator: Accelerator,
-        network: FieldNetwork,
+        network: Learner,
         settings: Training,
-        training: SurfaceLoader,
-        validation: SurfaceLoader | None,
+        training: Loader,
+        validation: Loader | None,
         folder: Path,
     ) -> None:
         self.accelerator, self.network, self.settings = accelerator, network, settings
@@ -64,8 +63,7 @@ class Trainer:
 
     @property
     def progress(self) -> float:
-        """What the schedule follows. With `epochs` it ignores the clock, so that a run repeats exactly."""
-        return self.epoch / self.settings.epochs if self.settings.epochs else self.state.budget.progress
+        return self.settings.progress(self.state.step, self.epoch, self.state.budget.progress)
 
     def train(self) -> State:
         """Leaves the weights with the best validation loss in the network; without validation, the last."""
@@ -122,7 +120,7 @@ class Trainer:
             ends_at, previous = now + (now - previous), now
             is_last = cases == len(batch.cases) or ends_at >= self.state.budget.limit
             with nullcontext() if is_last else accelerator.no_sync(self.model):
-                loss = self.network.loss(self.model(part.points, part.normals, part.conditions), part)
+                loss = self.network.loss(self.model(*part.inputs), part)
                 accelerator.backward(loss * (len(part.cases) / len(batch.cases)))
             total += loss.item() * len(part.cases)
             if is_last:
@@ -160,13 +158,13 @@ class Trainer:
         return state.budget.has_room_to_validate(sparingly=not settings.epochs)
 
     @torch.no_grad()
-    def _validate(self, loader: SurfaceLoader) -> float:
+    def _validate(self, loader: Loader) -> float:
         self.network.eval()
         seed_device(0, self.accelerator.device)  # with epoch 0, every validation sees the same draws
         total = cases = 0.0
         for batch in loader.epoch(0):
             batch = batch.to(self.accelerator.device)
-            predicted = self.network(batch.points, batch.normals, batch.conditions)
+            predicted = self.network(*batch.inputs)
             total += self.network.loss(predicted, batch).item() * len(batch.cases)
             cases += len(batch.cases)
         total, cases, now = self._mean_over_processes(total, cases, self._elapsed())

@@ -1,8 +1,9 @@
 """Open an export as the `StoredView` that the rest of the package reads."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -44,6 +45,10 @@ class MirroredView(StoredView):
     """Its manifest describes every config, but its folder holds only this one."""
 
     mirror: Mirror
+    open_config: Callable[[str], StoredView]
+
+    def sibling(self, config: str) -> StoredView | None:
+        return self.open_config(config) if config in self.manifest.views else None
 
     @cached_property
     def table(self) -> pa.Table:
@@ -76,6 +81,6 @@ def open_export(
     mirror = Mirror(folder, origin, record, config)
     mirror.create()
     local = read_manifest(folder)
-    return MirroredView(
-        folder, local.model_copy(update={"views": views | local.views}), config, partition, mirror
-    )
+    manifest = local.model_copy(update={"views": views | local.views})
+    open_config = partial(open_export, origin, content, partition=partition, cache=cache)
+    return MirroredView(folder, manifest, config, partition, mirror, open_config)

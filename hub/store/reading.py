@@ -75,6 +75,10 @@ class StoredView:
                     raise DataError(f"{path} points to {shard}, which is not part of this dataset")
         return table
 
+    def sibling(self, config: str) -> "StoredView | None":
+        """Another config of the same build and partition, if it has it."""
+        return open_folder(self.folder, config, self.partition) if config in self.manifest.views else None
+
     def rows(self, split: str) -> Rows:
         if split not in SPLITS:
             raise UsageError(f"Unknown split {split!r}. Choose from: {', '.join(SPLITS)}")

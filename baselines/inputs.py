@@ -17,8 +17,8 @@ def is_result(column: str) -> bool:
     return bool(_RESULT.search(column))
 
 
-def default_conditions(view: StoredView) -> list[str]:
-    return [name for name, (low, high) in _input_ranges(view).items() if low != high]
+def default_conditions(view: StoredView, with_altitude: bool = False) -> list[str]:
+    return [name for name, (low, high) in _input_ranges(view, with_altitude).items() if low != high]
 
 
 def constants(view: StoredView) -> dict[str, float]:
@@ -26,20 +26,21 @@ def constants(view: StoredView) -> dict[str, float]:
     return {name: low for name, (low, high) in _input_ranges(view).items() if low == high}
 
 
-def _input_ranges(view: StoredView) -> dict[str, tuple[float, float]]:
-    statistics, left_out = view.division.statistics, reasons_to_leave_out(view)
+def _input_ranges(view: StoredView, with_altitude: bool = False) -> dict[str, tuple[float, float]]:
+    statistics, left_out = view.division.statistics, reasons_to_leave_out(view, with_altitude)
     inputs = [name for name in _numeric_columns(view) if name not in left_out]
     return {name: (statistics[name].min[0], statistics[name].max[0]) for name in inputs}
 
 
-def reasons_to_leave_out(view: StoredView) -> dict[str, str]:
+def reasons_to_leave_out(view: StoredView, with_altitude: bool = False) -> dict[str, str]:
     training, reasons = view.rows("train").scalars, {}
     for name in _numeric_columns(view):
         if is_result(name):
             reasons[name] = "named like a result"
         elif training[name].null_count:
             reasons[name] = "empty in some training cases"
-    if "alt_kft" in training.column_names and "reynolds" in {*_numeric_columns(view)} - reasons.keys():
+    has_reynolds = "reynolds" in {*_numeric_columns(view)} - reasons.keys()
+    if "alt_kft" in training.column_names and has_reynolds and not with_altitude:
         reasons["alt_kft"] = "acts through the Reynolds number"
     return reasons
 

@@ -1,39 +1,25 @@
-"""Pictures of airfoils and their optimisation, as matplotlib figures."""
+"""A dataset's airfoils, and how they were optimised."""
 
-from collections import defaultdict
 from typing import Any
 
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
+from airfoilopt.pictures.style import FAINT, INITIAL, OPTIMIZED, STYLE, new_figure
+from airfoilopt.rows import Run, read_runs
+from airfoilopt.trajectory_analysis import PROGRESS, along_run
 from airfoilopt.views import COUNTS_PER_UNIT_DRAG
 from hub.builder import SPLITS
 from hub.errors import DataError, UsageError
 from hub.progress import printable
 from hub.store.reading import Rows, StoredView
 
-INITIAL, OPTIMIZED, FAINT = "#e07b1a", "#2b6cb0", "#5b6875"
 EXAMPLE_ROWS, EXAMPLE_COLUMNS = 3, 4
-PROGRESS = np.linspace(0, 1, 201)
 HISTORIES = {"cd": "cd (counts)", "cl": "cl", "alpha_deg": "alpha (degrees)", "area_ratio": "area ratio"}
 BOUNDS = {"cl": ("cl_target", "target"), "area_ratio": ("area_ratio_min", "minimum")}
-STYLE: list[Any] = [
-    "default",
-    {
-        "text.parse_math": False,
-        "font.size": 9.5,
-        "axes.titlesize": 9.5,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "legend.frameon": False,
-    },
-]
-
-Run = dict[str, np.ndarray]
 
 
 def draw_airfoils(view: StoredView, trajectories: StoredView | None = None) -> Figure:
@@ -85,9 +71,7 @@ def draw_optimisation(view: StoredView, case_id: str, trajectories: StoredView |
 
 
 def _figure(view: StoredView, size: tuple[float, float], subject: str) -> Figure:
-    figure = Figure(size, dpi=100, layout=ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.1))
-    figure.suptitle(printable(f"{view.manifest.label}: {subject}"), x=0.01, ha="left", size=13, weight="bold")
-    return figure
+    return new_figure(size, f"{view.manifest.label}: {subject}")
 
 
 def _all_rows(view: StoredView) -> dict[str, tuple[Rows, int]]:
@@ -106,19 +90,11 @@ def _read(rows: Rows, position: int) -> dict[str, Any]:
 
 
 def _runs(trajectories: StoredView | None) -> dict[str, Run]:
-    if trajectories is None:
-        return {}
-    runs: dict[str, Run] = {}
-    for rows in map(trajectories.rows, SPLITS):
-        columns = {name: rows.numbers(name) for name in ("step", *HISTORIES)}
-        columns["cd"] = columns["cd"] * COUNTS_PER_UNIT_DRAG
-        positions = defaultdict(list)
-        for position, case in enumerate(rows.scalars["case_id"].to_pylist()):
-            positions[case].append(position)
-        runs |= {
-            case: {name: values[own] for name, values in columns.items()} for case, own in positions.items()
-        }
-    return runs
+    """With drag in counts."""
+    splits = [read_runs(trajectories.rows(split)) for split in SPLITS] if trajectories else []
+    return {
+        case: run | {"cd": run["cd"] * COUNTS_PER_UNIT_DRAG} for runs in splits for case, run in runs.items()
+    }
 
 
 def _intermediate_shapes(trajectories: StoredView | None, case_id: str) -> list[np.ndarray]:
@@ -155,13 +131,8 @@ def _history(axes: Axes, run: Run, name: str, row: dict[str, Any]) -> None:
 
 def drag_gaps(run: Run) -> np.ndarray:
     """The distance from the final drag at each share of the run; NaN between steps that were not kept."""
-    known = np.isfinite(run["cd"])
-    steps, drag = run["step"][known], run["cd"][known]
-    if len(steps) < 2:
-        return np.full(len(PROGRESS), np.nan)
-    wanted = run["step"][0] + PROGRESS * (run["step"][-1] - run["step"][0])
-    kept = np.isin(np.floor(wanted), steps) & np.isin(np.ceil(wanted), steps)
-    return np.where(kept, np.interp(wanted, steps, np.abs(drag - drag[-1])), np.nan)
+    known = run["cd"][np.isfinite(run["cd"])]
+    return along_run(run, np.abs(run["cd"] - known[-1]) if len(known) else run["cd"])
 
 
 def _convergence(axes: Axes, runs: list[Run]) -> None:

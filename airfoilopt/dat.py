@@ -1,0 +1,94 @@
+"""Coordinate files in Selig's and Lednicer's layouts."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from hub.errors import DataError
+
+MAX_BYTES = 2**23
+FEWEST_POINTS = 8
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([ed][-+]?\d+)?", re.IGNORECASE)
+_STARTS_AS_NUMBER = re.compile(r"[-+.]*\d")
+
+
+def read_dat(path: Path) -> np.ndarray:
+    """(N, 2) points around the outline, in the file's own units and direction."""
+    if path.stat().st_size > MAX_BYTES:
+        raise DataError(f"{path} is over the limit of {MAX_BYTES:,} bytes for an airfoil")
+    lines = [line.partition("#")[0].strip() for line in path.read_text("utf-8-sig", "replace").splitlines()]
+    if any("\0" in line for line in lines):
+        raise DataError(f"{path} is not plain text. If it is UTF-16 or a spreadsheet, save it as UTF-8 text.")
+    cells = {number: _cells(line) for number, line in enumerate(lines, 1) if line.strip(",; \t")}
+    rows = {number: values for number, row in cells.items() if len(values := _numbers(row)) in (2, 3)}
+    if len(rows) < FEWEST_POINTS:
+        raise DataError(f"{path} has {len(rows)} lines of x and y, and an airfoil needs {FEWEST_POINTS}")
+    for number, row in cells.items():
+        # Words may follow the points, or label a surface. A line that looks like a point must be one.
+        if number > min(rows) and number not in rows and _looks_like_a_point(row):
+            raise DataError(f"{path}, line {number}: {lines[number - 1][:60]!r} is not an x and a y")
+    return _around(_plane(list(rows.values()), path), path)
+
+
+def dat_text(title: str, shape: np.ndarray) -> str:
+    """Selig's layout, which XFOIL and most meshers read."""
+    return "\n".join([" ".join(title.split()), *(f"{x:.8f} {y: .8f}" for x, y in shape)]) + "\n"
+
+
+def stated_alpha(path: Path) -> float | None:
+    """The angle in the title of a file that we wrote."""
+    title = path.read_bytes().partition(b"\n")[0] if path.is_file() else b""
+    return float(found[1]) if (found := re.search(rb", alpha (-?\d+\.\d+) deg\s*$", title)) else None
+
+
+def _cells(line: str) -> list[str]:
+    line = re.sub(r'[()]|",?"?', " ", line.replace("\N{MINUS SIGN}", "-"))
+    cells = [cell.strip(",") for cell in re.split(r"[;\s]+", line) if cell.strip(",")]
+    # A comma is the decimal mark only where something else parts the columns.
+    if len(cells) > 1:
+        return [cell.replace(",", ".") for cell in cells]
+    return [cell for text in cells for cell in text.split(",") if cell]
+
+
+def _looks_like_a_point(cells: list[str]) -> bool:
+    return any(map(_STARTS_AS_NUMBER.match, cells[:2] if len(cells) == 2 else cells[:1]))
+
+
+def _numbers(cells: list[str]) -> list[float]:
+    is_numeric = all(map(_NUMBER.fullmatch, cells))
+    return [float(cell.lower().replace("d", "e")) for cell in cells] if is_numeric else []
+
+
+def _plane(rows: list[list[float]], path: Path) -> np.ndarray:
+    """CAD tools write a third column that never changes."""
+    if all(len(row) == 2 for row in rows):
+        points = np.array(rows)
+    elif all(len(row) == 3 for row in rows) and (varies := np.ptp(rows, axis=0) > 0).sum() == 2:
+        points = np.array(rows)[:, varies]
+    else:
+        raise DataError(f"{path} has lines of three numbers. Give x and y alone, one point a line.")
+    if not np.isfinite(points).all():
+        raise DataError(f"{path} has a number that is too large")
+    return points
+
+
+def _around(points: np.ndarray, path: Path) -> np.ndarray:
+    """Lednicer's layout counts each surface's points, then gives both from the nose aft."""
+    first, rest = points[0], points[1:]
+    is_whole = (first == first.round()).all() and first.min() >= 2
+    size = np.ptp(rest, axis=0).max()
+    if is_whole and np.linalg.norm(first - rest[0]) > size / 2:
+        if first.sum() != len(rest):
+            raise DataError(f"{path} announces {first[0]:g} and {first[1]:g} points, but has {len(rest)}")
+        points, split = rest, int(first[0])
+    else:
+        moves = np.diff(points[:, 0])
+        split = int(np.abs(moves).argmax()) + 1
+        # Without the counts, two surfaces that run the same way show as one leap along the whole chord.
+        if np.abs(moves).max() < 0.9 * size or min(split, len(points) - split) < 3:
+            return points
+    one, other = (
+        side if side[0, 0] < side[-1, 0] else side[::-1] for side in (points[:split], points[split:])
+    )
+    return np.concatenate([one[::-1], other])

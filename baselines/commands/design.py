@@ -1,0 +1,161 @@
+"""`blendednet design`."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from baselines.commands.conditions import check_inputs, flight_options, with_others, with_reynolds
+from baselines.commands.output import choose_folder, csv_bytes, write_files
+from baselines.training.extra import require_torch
+from hub.errors import UsageError
+from hub.progress import printable, say
+
+if TYPE_CHECKING:
+    from baselines.inverse.designer import Proposal
+
+MOST_DESIGNS, STL_POINTS = 100, 20_000
+HEADINGS = {"cl": "CL", "cd": "CD", "cm": "CM", "ld": "L/D"}
+
+
+@click.command()
+@click.option(
+    "--model",
+    "folder",
+    required=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="A run or saved model of coefficients, or of any inverse method.",
+)
+@click.option("--target-ld", "target", required=True, type=float, help="The lift-to-drag ratio to meet.")
+@flight_options
+@click.option("--fix", multiple=True, metavar="NAME=VALUE", help="Hold a planform parameter. Repeatable.")
+@click.option(
+    "--bound", multiple=True, metavar="NAME=LOW:HIGH", help="Narrow one; leave out a side. Repeatable."
+)
+@click.option("--count", type=click.IntRange(1, MOST_DESIGNS), default=8, show_default=True)
+@click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, show_default=True)
+@click.option("--stl", is_flag=True, help="Also write closed surfaces, in metres if --length is given.")
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="[default: a new designs/]")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
+def design(
+    folder: Path,
+    target: float,
+    length: float | None,
+    others: tuple[str, ...],
+    fix: tuple[str, ...],
+    bound: tuple[str, ...],
+    count: int,
+    seed: int,
+    stl: bool,
+    out: Path | None,
+    as_json: bool,
+    **named: float | None,
+) -> None:
+    """Propose varied planforms that meet a lift-to-drag ratio at a flight condition.
+
+    A planform's lengths are fractions of the centreline length, and its sweeps are in degrees.
+    """
+    given = {name: value for name, value in named.items() if value is not None}
+    conditions, bounds = with_reynolds(with_others(given, others), length), parse_bounds(fix, bound)
+    if not math.isfinite(target):
+        raise UsageError(f"--target-ld must be a finite number, not {target}")
+    out = choose_folder(out, "designs")
+    require_torch()
+    from baselines.inverse.designer import propose_designs
+    from baselines.inverse.model import PlanformModel
+    from baselines.staged.run import run_device
+
+    model = PlanformModel.from_pretrained(folder).to(run_device())
+    if held := [name for name in conditions if name in model.spec.parameters]:
+        raise UsageError(f"{held[0]} is part of the planform. Hold it with --fix, not --condition.")
+    check_inputs(model.spec.conditions, model.spec.ranges, conditions)
+    proposal = propose_designs(model, conditions, target, count, bounds, seed)
+    unused = [
+        name for name in conditions if name not in model.spec.ranges and not (length and name == "alt_kft")
+    ]
+    warnings = [*proposal.warnings, *(f"This model does not take {name}" for name in unused)]
+
+    label = f"{model.name}, trained on {model.origin.label}"
+    rows = [{"design": number, **row, **conditions} for number, row in enumerate(proposal.designs, 1)]
+    files = {"designs.csv": csv_bytes(rows)}
+    files["outlines.png"] = _picture(proposal, conditions, target, label, model.origin.synthetic)
+    write_files(out, files | (_surfaces(proposal, length or 1) if stl else {}))
+    for warning in warnings:
+        say(f"Warning: {warning}")
+    if as_json:
+        origin = {"model": model.name, "dataset": model.origin.dataset, "synthetic": model.origin.synthetic}
+        details = {"conditions": conditions, "warnings": warnings, "out": str(out)}
+        click.echo(json.dumps(vars(proposal) | origin | details, indent=2))
+    else:
+        units = "metres" if length else "centreline lengths"
+        wrote = f"Wrote {', '.join(files)}{f' and STL surfaces in {units}' * stl} to {out}"
+        click.echo(printable("\n".join([label, "", *_table(proposal), "", *_caveats(proposal), wrote])))
+
+
+def parse_bounds(fixed: Iterable[str], bounded: Iterable[str]) -> dict[str, tuple[float, float]]:
+    bounds: dict[str, tuple[float, float]] = {}
+    for setting, is_fixed in [*((text, True) for text in fixed), *((text, False) for text in bounded)]:
+        name, _, text = (part.strip().lower() for part in setting.partition("="))
+        try:
+            first, last = (text, text) if is_fixed else text.split(":")
+            low = float(first if is_fixed else first.strip() or "-inf")
+            high = float(last.strip() or "inf")
+            if not low <= high:
+                raise ValueError
+        except ValueError:
+            form = "--fix takes NAME=NUMBER" if is_fixed else "--bound takes NAME=LOW:HIGH, lowest first"
+            example = "s1=50" if is_fixed else "b3=0.4:0.6 or b3=:0.6"
+            raise UsageError(f"{form}, such as {example}, not {setting!r}") from None
+        if name in bounds:
+            raise UsageError(f"{name} is fixed or bounded twice")
+        bounds[name] = low, high
+    return bounds
+
+
+def _table(proposal: "Proposal") -> list[str]:
+    from baselines.scoring.report import aligned
+
+    rows = [
+        [str(n), *(f"{value:.4g}" for value in row.values())] for n, row in enumerate(proposal.designs, 1)
+    ]
+    return aligned([["design", *(HEADINGS.get(name, name) for name in proposal.designs[0])], *rows])
+
+
+def _caveats(proposal: "Proposal") -> list[str]:
+    lowest, highest = proposal.reachable
+    error = (
+        ""
+        if proposal.error is None
+        else f" On validation cases its L/D is off by {proposal.error:.2g} on average."
+    )
+    return [
+        f"Reachable here: L/D from {lowest:.2f} to {highest:.2f}.",
+        f"These are the surrogate's predictions, not CFD.{error}",
+    ]
+
+
+def _picture(
+    proposal: "Proposal", conditions: Mapping[str, float], target: float, label: str, synthetic: bool
+) -> bytes:
+    from blendednet.pictures.outlines import draw_outlines
+    from blendednet.pictures.sheet import encode
+
+    captions = [
+        f"{number}: CL {row['cl']:.3g}, CD {row['cd']:.3g}, L/D {row['ld']:.2f}"
+        for number, row in enumerate(proposal.designs, 1)
+    ]
+    notes = [label, *(f"{name} {value:.3g}" for name, value in conditions.items())]
+    return encode(
+        draw_outlines(proposal.designs, captions, f"Planforms for L/D {target:g}", notes, synthetic)
+    )
+
+
+def _surfaces(proposal: "Proposal", length: float) -> dict[str, bytes]:
+    from blendednet.loft import loft
+    from blendednet.mesh.stl import stl_bytes
+
+    shapes = {number: loft(row, STL_POINTS) for number, row in enumerate(proposal.designs, 1)}
+    return {f"design-{n}.stl": stl_bytes(shape.points * length, shape.faces) for n, shape in shapes.items()}

@@ -1,0 +1,1 @@
+"""Coefficients from a planform, and planforms from a target lift-to-drag ratio."""

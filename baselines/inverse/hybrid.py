@@ -1,0 +1,37 @@
+"""Our own inverse method: land random designs on the target, and keep those that a critic confirms."""
+
+from typing import Any, ClassVar
+
+import torch
+from pydantic import NonNegativeInt, PositiveInt
+from torch import Tensor
+
+from baselines.inverse.model import InverseModel, InverseOptions
+from baselines.inverse.problem import Problem
+from baselines.inverse.search import land, nearest_of
+from baselines.inverse.surrogate import CoefficientNetwork
+
+
+class Critic(CoefficientNetwork):
+    """Another surrogate, of another shape. Where the two disagree, a design exploits an error of one."""
+
+    name = "critic"
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "default": CoefficientNetwork.presets["default"] | {"width": 48, "layers": 5}
+    }
+
+
+class HybridOptions(InverseOptions):
+    candidates: PositiveInt = 4
+    """Designs that are landed, for each one that is kept."""
+    newton_steps: NonNegativeInt = 12
+
+
+class Hybrid(InverseModel):
+    part_kinds = (CoefficientNetwork, Critic)
+    Options = HybridOptions
+
+    def propose(self, problem: Problem, count: int, generator: torch.Generator) -> Tensor:
+        many = problem.repeated(count * self.options.candidates)
+        landed = land(self.surrogate, many, many.uniform(generator), self.options.newton_steps)
+        return nearest_of(self.parts["critic"], problem, landed, count)

@@ -1,0 +1,106 @@
+"""The surrogate as a model of its own, and what every inverse method shares."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from time import monotonic
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from pydantic import PositiveInt
+from torch import Tensor
+
+from baselines.design_space import DESIGNS_A_CASE, DesignSpace, lift_to_drag
+from baselines.inverse.problem import Problem
+from baselines.inverse.search import reachable
+from baselines.inverse.surrogate import CoefficientNetwork
+from baselines.scales import standardise, standardise_rows
+from baselines.scoring.inverse import accuracy
+from baselines.scoring.statistics import mean
+from baselines.staged.model import Answers, StagedModel
+from baselines.staged.part import Part
+from baselines.training.settings import Settings
+from hub.store.reading import Rows
+
+
+class PlanformModel(StagedModel):
+    """`coefficients`, or any inverse method. Each holds a surrogate."""
+
+    Spec = DesignSpace
+    part_kinds: ClassVar[tuple[type[Part], ...]] = (CoefficientNetwork,)
+    presets: ClassVar[dict[str, dict[str, Any]]] = {"default": {}, "paper": {}}
+    example = (
+        "from baselines import PlanformModel\n\n"
+        'coefficients = PlanformModel.from_pretrained("this folder").predict(row)'
+    )
+    spec: DesignSpace
+
+    @property
+    def surrogate(self) -> CoefficientNetwork:
+        return self.parts["surrogate"]
+
+    @torch.no_grad()
+    def predict(self, case: Mapping[str, Any]) -> dict[str, float]:
+        """`cl`, `cd`, `cm` and `ld` of a dataset's row, or of a planform and a flight condition by name."""
+        inputs = (standardise(scales, case)[None] for scales in (self.spec.parameters, self.spec.conditions))
+        values = self.surrogate.coefficients(*map(self.surrogate.tensor, inputs))[0]
+        found = dict(zip(self.spec.coefficients, values.tolist(), strict=True))
+        return found | {"ld": (values[0] / values[1]).item()}
+
+    def pose(self, conditions: np.ndarray, targets: np.ndarray, box: np.ndarray) -> Problem:
+        """From scaled conditions, and targets and a box in physical units."""
+        return Problem(*map(self.surrogate.tensor, (conditions, targets, self.spec.scale(box))))
+
+
+class Coefficients(PlanformModel):
+    task = "coefficients"
+    summary = "Predicts force coefficients from a planform and a flight condition."
+
+    @torch.no_grad()
+    def answer(self, rows: Rows, seed: int, folder: Path) -> Answers:
+        inputs = [standardise_rows(scales, rows) for scales in (self.spec.parameters, self.spec.conditions)]
+        started = monotonic()
+        values = self.surrogate.coefficients(*map(self.surrogate.tensor, inputs)).cpu().numpy()
+        return Answers(dict(zip(self.spec.coefficients, values.T, strict=True)), monotonic() - started)
+
+
+class InverseOptions(Settings):
+    cases_a_block: PositiveInt = 32
+    """Conditions that are solved together, each with all of its samples."""
+
+
+class InverseModel(PlanformModel):
+    task = "inverse"
+    summary = "Proposes planforms for a flight condition and a target lift-to-drag ratio."
+    Options = InverseOptions
+
+    def __init__(self, name: str, spec: DesignSpace, *others: Any) -> None:
+        spec.require_planform("this dataset")
+        super().__init__(name, spec, *others)
+
+    def propose(self, problem: Problem, count: int, generator: torch.Generator) -> Tensor:
+        """(rows * count, P) scaled designs, `count` for each row in turn."""
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def answer(self, rows: Rows, seed: int, folder: Path) -> Answers:
+        targets = lift_to_drag(rows)
+        problem = self.pose(standardise_rows(self.spec.conditions, rows), targets, self.spec.box)
+
+        def solve(cases: slice, generator: torch.Generator) -> np.ndarray:
+            designs = self.propose(problem.take(cases), DESIGNS_A_CASE, generator)
+            return designs.unflatten(0, (-1, DESIGNS_A_CASE)).cpu().numpy()
+
+        scaled, seconds = self.in_blocks(solve, len(rows), seed, folder)
+        ratios, ends = [], []
+        for cases in torch.arange(len(rows)).split(self.options.cases_a_block):
+            some, designs = problem.take(cases), self.surrogate.tensor(scaled[cases.numpy()]).flatten(0, 1)
+            ratios.append(self.surrogate.ratios(designs, some.repeated(DESIGNS_A_CASE).conditions))
+            ends.append(reachable(self.surrogate, some))
+        lowest, highest = torch.cat(ends).cpu().numpy().T
+        metrics = accuracy("surrogate", torch.cat(ratios).view(len(rows), -1).cpu().numpy(), targets)
+        metrics["surrogate/unreachable"] = mean((targets < lowest) | (targets > highest))
+        designs = np.clip(self.spec.unscale(scaled), *self.spec.box)
+        return Answers(
+            dict(zip(self.spec.parameters, designs.transpose(2, 0, 1), strict=True)), seconds, metrics
+        )

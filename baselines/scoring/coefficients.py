@@ -1,0 +1,23 @@
+"""The `coefficients` task: lift, drag and moment, against the dataset's table."""
+
+import numpy as np
+
+from baselines.design_space import coefficients_of, with_ratio
+from baselines.scoring.forces import COEFFICIENTS, compare_forces
+from baselines.scoring.task import Evaluation, Task
+from baselines.submission import Submission
+from hub.store.reading import Rows, StoredView
+
+
+def evaluate(submission: Submission, view: StoredView, rows: Rows) -> Evaluation:
+    names = coefficients_of(view)
+    truth, predicted = np.full((2, len(rows), len(COEFFICIENTS)), np.nan)
+    # Predictions are rounded to float32, so the truth is too: it then scores zero.
+    truth[:, : len(names)] = np.column_stack([rows.numbers(name) for name in names]).astype(np.float32)
+    for case, values in submission.cases(rows.scalars["case_id"].to_pylist(), names):
+        predicted[case, : len(names)] = [values[name] for name in names]
+    metrics, cases = compare_forces(truth, predicted)
+    return Evaluation(metrics, np.abs(cases["ld/predicted"] - cases["ld/true"]), cases)
+
+
+TASK = Task(config="scalars", ranked_by="ld/mae", evaluate=evaluate, select=with_ratio)

@@ -1,0 +1,88 @@
+"""The `inverse` task: how near 100 planforms come to a target L/D, and how varied they are."""
+
+import numpy as np
+from scipy.spatial.distance import pdist, squareform
+
+from baselines.design_space import DESIGNS_A_CASE, DesignSpace, lift_to_drag, with_ratio
+from baselines.scoring.judge import judge_of
+from baselines.scoring.statistics import Metric, constant, mean, r2_of_errors
+from baselines.scoring.task import Evaluation, Task
+from baselines.submission import Submission
+from blendednet.planform import is_valid
+from hub.errors import DataError
+from hub.store.reading import Rows, StoredView
+
+LEAST_MPD = 1.0
+RECOVERED_MRE = 0.2
+# Of a parameter's range. Published bounds are round numbers just outside what the training split reaches.
+BOX_TOLERANCE = 0.005
+
+
+def evaluate(submission: Submission, view: StoredView, rows: Rows) -> Evaluation:
+    space = DesignSpace.from_view(view)
+    space.require_planform(str(view.folder))
+    case_ids = rows.scalars["case_id"].to_pylist()
+    samples = submission.samples(case_ids, dict.fromkeys(space.parameters), DESIGNS_A_CASE, DESIGNS_A_CASE)
+    designs = np.stack(list(samples.columns.values()), axis=-1).reshape(len(rows), DESIGNS_A_CASE, -1)
+    designs = designs.astype(np.float64)
+    _check_box(designs, space, submission, case_ids)
+
+    judge, targets = judge_of(view, space), lift_to_drag(rows)
+    judged = judge.ratios(designs, rows)
+    spread, nearest = np.array([diversity(own) for own in space.scale(designs)]).T
+    true = np.column_stack([rows.numbers(name) for name in space.parameters])
+    valid = np.array([np.mean([is_valid(space.planform(design)) for design in own]) for own in designs])
+    metrics = accuracy("judge", judged, targets) | {"judge/cv_mae": constant(judge.error)}
+    metrics |= {"mpd": mean(spread), "min_dist": mean(nearest), "valid": mean(valid)} | recovery(
+        designs, true
+    )
+    return Evaluation(
+        metrics,
+        np.abs(judged - targets[:, None]).mean(axis=1),
+        {"ld/true": targets, "ld/predicted": judged.mean(axis=1), "mpd": spread},
+        tie_margin=judge.error,
+        not_ranked=None
+        if spread.mean() >= LEAST_MPD
+        else f"its designs are too alike: mpd is {spread.mean():.3g}, and ranking needs {LEAST_MPD:g}",
+    )
+
+
+def accuracy(grader: str, ratios: np.ndarray, targets: np.ndarray) -> dict[str, Metric]:
+    """As in the paper's Table 9: errors are averaged for each case first, and R2 is over all designs."""
+    errors = ratios - targets[:, None]
+    squares = (errors**2).mean(axis=1)
+    return {
+        f"{grader}/mae": mean(np.abs(errors).mean(axis=1)),
+        f"{grader}/rmse": mean(np.sqrt(squares)),
+        f"{grader}/r2": r2_of_errors(targets, squares),
+    }
+
+
+def diversity(designs: np.ndarray) -> tuple[float, float]:
+    """The mean distance between two designs, and from a design to its nearest neighbour."""
+    distances = pdist(designs)
+    return distances.mean(), (squareform(distances) + np.diag([np.inf] * len(designs))).min(axis=1).mean()
+
+
+def recovery(designs: np.ndarray, true: np.ndarray) -> dict[str, Metric]:
+    """How often a design is near its case's own planform, in shares of the scored cases' ranges."""
+    extent = np.ptp(true, axis=0)
+    distance = (np.abs(designs - true[:, None]) / extent).mean(axis=2)
+    near = np.where(extent.all(), distance <= RECOVERED_MRE, np.nan)
+    return {"mre/designs": mean(near.mean(axis=1)), "mre/cases": mean(near.max(axis=1))}
+
+
+def _check_box(designs: np.ndarray, space: DesignSpace, submission: Submission, case_ids: list[str]) -> None:
+    low, high = space.box
+    slack = BOX_TOLERANCE * (high - low)
+    outside = (designs < low - slack) | (designs > high + slack)
+    if outside.any():
+        case, sample, column = np.argwhere(outside)[0]
+        raise DataError(
+            f"{submission.path}: {outside.any(axis=2).sum():,} designs lie outside the box. One of "
+            f"{case_ids[case]} has {list(space.parameters)[column]} {designs[case, sample, column]:.6g}, "
+            f"where the training split runs from {low[column]:.6g} to {high[column]:.6g}"
+        )
+
+
+TASK = Task(config="scalars", ranked_by="judge/mae", evaluate=evaluate, select=with_ratio, has_samples=True)
