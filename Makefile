@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint docs benchmarks pins
+.PHONY: install su2 demo test lint docs benchmarks pins
 
 install: $(INSTALLED)
 
@@ -10,6 +10,14 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable ".[dev]"
 	touch $@
+
+# The flow solver, for `blendednet airfoil evaluate` and `optimize`. The package looks for it here.
+CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
+su2: .venv/su2/bin/SU2_CFD_AD
+
+.venv/su2/bin/SU2_CFD_AD: | $(INSTALLED)
+	@test -n "$(CONDA)" || { echo "SU2 comes from conda-forge: install micromamba, mamba or conda first" >&2; exit 1; }
+	$(CONDA) create --yes --quiet --prefix "$(CURDIR)/.venv/su2" --override-channels --channel conda-forge su2=8.5.0
 
 demo: $(INSTALLED)
 	$(BIN)/blendednet convert blendednet-demo

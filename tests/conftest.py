@@ -51,3 +51,49 @@ def small_demo(tmp_path_factory):
     options = {"train": 40, "test": 10, "points": 300}
     build(get_builder("blendednet-demo"), None, folder, options, workers=1, shard_items=16)
     return folder
+
+
+@pytest.fixture(scope="session")
+def ruled_table(tmp_path_factory):
+    """A built table whose L/D is `tests.support.tables.true_ratio`. Do not change it."""
+    from tests.support.tables import build_table
+
+    return build_table(tmp_path_factory.mktemp("ruled_table"))
+
+
+@pytest.fixture(scope="session")
+def ruled_airfoils(tmp_path_factory):
+    """Built airfoils whose optima are `tests.support.airfoils.true_optimum`. Do not change it."""
+    from tests.support.airfoils import build_ruled_airfoils
+
+    return build_ruled_airfoils(tmp_path_factory.mktemp("ruled_airfoils"))
+
+
+@pytest.fixture(scope="session")
+def real_airfoils(tmp_path_factory, reference_data):
+    from tests.airfoilopt.made_up import build_airfoils
+
+    build_airfoils(reference_data / "airfoilopt", folder := tmp_path_factory.mktemp("real_airfoils"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, request):
+    """Gives the folder of a small run of any staged model on ruled data. Do not change it."""
+    from tests.support.staged import SmallRuns
+
+    return SmallRuns(tmp_path_factory.mktemp("trained"), request.getfixturevalue)
+
+
+@pytest.fixture(scope="session")
+def su2():
+    """With BLENDEDNET_SU2 set, a missing solver is a failure."""
+    from airfoilopt.su2.install import ADJOINT, SETTING, find_program
+    from hub.errors import DataError
+
+    try:
+        return Path(find_program(ADJOINT)).parent
+    except DataError:
+        if os.environ.get(SETTING):
+            raise
+        pytest.skip("SU2 is not installed: `make su2`")

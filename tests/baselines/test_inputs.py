@@ -1,6 +1,6 @@
 import pytest
 
-from baselines.fields.inputs import is_result
+from baselines.inputs import is_result
 from blendednet.tables.columns import snake_case
 
 RESULTS = """CL cd_surface CMy CLtot CDtot CMytot Cm25 CDvisc CDtrefftz CDind CDff CDo Cmc4 Cpmin XCP LoD

@@ -67,3 +67,11 @@ def test_each_run_has_a_process_that_gets_the_preset_and_the_limit(flaps, tmp_pa
 def test_a_wrong_call_starts_nothing(flaps, tmp_path, launched, wrong):
     assert call(flaps, tmp_path / "out", wrong).exit_code == 2
     assert not launched and not (tmp_path / "out").exists()
+
+
+def test_airfoil_models_get_their_own_table_and_validation_stays_apart(ruled_airfoils, tmp_path):
+    call = ["--data", str(ruled_airfoils), "--out", str(tmp_path), "--split=validation", "--models"]
+    result = CliRunner().invoke(protocol.main, [*call, "copy,ridge"], catch_exceptions=False)
+    assert result.stdout.index("shape/mse") < result.stdout.index("| ridge") < result.stdout.index("| copy")
+    assert {path.name for path in tmp_path.iterdir()} == {"copy", "ridge", "validation-results.md"}
+    assert "One table holds one task" in CliRunner().invoke(protocol.main, [*call, "copy,opt"]).output

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blendednet.planform import BOUNDS, extent, geometry_id, stations
+from blendednet.planform import BOUNDS, extent, geometry_id, is_valid, stations
 from hub.errors import UsageError
 from tests.support.planforms import PLANFORM
 
@@ -94,3 +94,9 @@ def test_the_bounds_just_contain_the_extent_of_the_real_release():
 def test_an_impossible_outline_is_refused_by_name(change, message):
     with pytest.raises(UsageError, match=message):
         stations(PLANFORM | change)
+
+
+@pytest.mark.parametrize("change", [{}, {"c3": 0.8}, {"x3": 0.2}, {"s3": -5}, {"b2": 0}])
+def test_a_valid_planform_tapers_and_sweeps_aft(change):
+    middle = {name: sum(ends) / 2 for name, ends in BOUNDS.items()}
+    assert is_valid(middle | change) == (not change)

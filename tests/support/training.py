@@ -10,11 +10,13 @@ from torch import nn
 from baselines import run
 from baselines.fields.loader import SurfaceLoader
 from baselines.fields.network import FieldNetwork
-from baselines.fields.spec import Condition, FieldSpec, Scale
-from baselines.fields.surrogate import Origin, Surrogate
+from baselines.fields.spec import FieldSpec
+from baselines.fields.surrogate import Surrogate
 from baselines.models.filmnet import FiLMNet, FiLMNetSizes
+from baselines.scales import Condition, Scale
 from baselines.training.devices import make_accelerator
-from baselines.training.settings import Settings, Training
+from baselines.training.saving import Origin
+from baselines.training.settings import Settings, SurfaceTraining
 from baselines.training.trainer import Trainer
 from blendednet.loft import loft
 from blendednet.mesh.write import legacy_vtk_bytes
@@ -77,7 +79,7 @@ class Probe(FieldNetwork):
 def make_trainer(data, folder, on_loss=None, dropout=0.0, validate=True, **settings):
     """On the flap campaign, an epoch is two steps and a validation is one batch."""
     view = open_view(data, "fields")
-    training = Training(**{"batch_size": 4, "points": 16} | settings)
+    training = SurfaceTraining(**{"batch_size": 4, "points": 16} | settings)
     spec = FieldSpec.from_view(view)
     torch.manual_seed(training.seed)
     network = Probe(spec, dropout, on_loss)

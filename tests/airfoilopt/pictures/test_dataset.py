@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from airfoilopt.pictures import PROGRESS, drag_gaps, draw_airfoils, draw_optimisation
+from airfoilopt.pictures.dataset import draw_airfoils, draw_optimisation
 from hub.resolve import open_view
 
 
@@ -9,19 +9,12 @@ def lines_of(axes):
     return {line.get_label(): line.get_xydata() for line in axes.lines}
 
 
-def test_drag_is_interpolated_between_neighbouring_steps_but_not_across_missing_ones():
-    gaps = drag_gaps({"step": np.array([0.0, 1, 2, 10]), "cd": np.array([np.nan, 130, 90, 100])})
-    at = dict(zip(PROGRESS.round(3), gaps, strict=True))
-    assert (at[0.1], at[0.15], at[1.0]) == pytest.approx((30, 20, 0))
-    assert np.isnan([at[0.05], at[0.5]]).all()
-
-
 def test_the_overview_shows_shapes_and_only_the_part_of_the_runs_that_was_kept(convert, out):
     convert()
     *shapes, convergence = draw_airfoils(open_view(out), open_view(out, "trajectories")).axes
     assert len(shapes) == sum(open_view(out).division.rows.values())
     assert lines_of(convergence)["mean"][0] == pytest.approx([0, 7])
-    assert convergence.get_xlim() == pytest.approx((0, 0.14))
+    assert convergence.get_xlim() == pytest.approx((0, 1 / 7), abs=1e-3)
 
 
 def test_one_optimisation_shows_its_own_shapes_and_its_drag_in_counts(convert, release, out):

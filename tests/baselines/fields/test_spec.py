@@ -2,7 +2,7 @@ import pyarrow as pa
 import pytest
 
 from baselines import FieldSpec
-from baselines.fields.spec import _condition
+from baselines.scales import Condition
 from hub.errors import DataError
 from hub.resolve import open_view
 from hub.store.reading import Rows
@@ -55,4 +55,4 @@ def test_conditions_can_be_chosen_and_a_missing_one_is_named(own_data):
 def test_a_condition_that_never_varies_is_not_magnified():
     rows = Rows(None, pa.table({"mach": [0.1] * 7}), None)
     assert rows.numbers("mach").std() > 0  # by rounding
-    assert _condition("mach", rows).std == 1
+    assert Condition.of_column("mach", rows).std == 1

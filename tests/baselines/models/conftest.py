@@ -2,8 +2,9 @@ import pytest
 import torch
 
 from baselines.fields.run import resolve_settings
-from baselines.fields.spec import Condition, FieldSpec, Scale
+from baselines.fields.spec import FieldSpec
 from baselines.models import network_class
+from baselines.scales import Condition, Scale
 from blendednet.planform import BOUNDS
 from hub.resolve import open_view
 

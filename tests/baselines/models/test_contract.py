@@ -7,8 +7,9 @@ import torch
 from baselines.fields.loader import SurfaceLoader
 from baselines.fields.run import resolve_settings
 from baselines.fields.spec import FieldSpec
-from baselines.fields.surrogate import Origin, Surrogate
+from baselines.fields.surrogate import Surrogate
 from baselines.models import MODELS, network_class
+from baselines.training.saving import Origin
 
 pytestmark = pytest.mark.parametrize("name", MODELS)
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from baselines.fields.spec import FieldSpec
-from baselines.fields.surrogate import Origin, Surrogate
+from baselines.fields.surrogate import Surrogate
+from baselines.training.saving import Origin
 from hub.errors import UsageError
 
 

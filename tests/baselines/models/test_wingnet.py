@@ -2,7 +2,8 @@ import pytest
 import torch
 
 from baselines.fields.loader import Batch
-from baselines.fields.spec import FieldSpec, Scale
+from baselines.fields.spec import FieldSpec
+from baselines.scales import Scale
 
 
 def batch_of(targets, areas):

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+from airfoilopt.optimization.run import make_setup, optimize
+from airfoilopt.su2.mesh import MeshSize
+from hub.errors import DataError
+from tests.support.airfoils import naca_shape
+
+PROBLEM = {"mach": 0.5, "reynolds": 5e6, "cl_target": 0.6, "area_ratio_min": 0.9}
+
+
+def setup(budget=25, warm=None, **changes):
+    return make_setup(naca_shape("2412"), PROBLEM | changes, warm, MeshSize(32, 24), budget)
+
+
+def assert_optimal(record):
+    best = record.best
+    assert (best.cl, best.area_ratio) == pytest.approx((0.6, 0.9), abs=5e-3)
+    assert best.alpha_deg == pytest.approx(5, abs=0.3)
+    assert np.abs(best.point[:-1]).max() <= 0.025
+
+
+def test_it_finds_the_formulas_optimum_and_a_warm_start_begins_there(formula_solver, tmp_path):
+    cold = optimize(setup(), tmp_path / "cold", 1)
+    assert_optimal(cold)
+    assert cold.evaluations[0].point == [0] * 20 + [2.5]
+    warm = optimize(setup(4, (np.array(cold.best.coordinates), cold.best.alpha_deg)), tmp_path / "warm", 1)
+    assert warm.evaluations[0].cd == pytest.approx(cold.best.cd, rel=1e-3)
+    assert warm.setup.initial == cold.setup.initial
+
+
+@pytest.mark.parametrize("failure", [("flow", 1), ("flow", 3), ("adjoint", 2)])
+def test_it_survives_a_failure_and_keeps_its_log(formula_solver, tmp_path, monkeypatch, failure):
+    monkeypatch.setattr(formula_solver, "fails", staticmethod(lambda *which: which == failure))
+    assert_optimal(optimize(setup(), tmp_path / "run", 1))
+    (log,) = (tmp_path / "run").glob(f"failed-{failure[0]}-*.log")
+    assert "diverged" in log.read_text()
+
+
+@pytest.mark.parametrize("kill", [("flow", 3), ("adjoint", 3)])
+def test_a_killed_run_ends_as_an_unbroken_one_without_repeating_itself(
+    formula_solver, tmp_path, monkeypatch, kill
+):
+    whole, flows = optimize(setup(7), tmp_path / "whole", 1), []
+
+    def killing(*which):
+        flows.extend(which[:1] * (which[0] == "flow"))
+        if which == kill and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(formula_solver, "fails", staticmethod(killing))
+    with pytest.raises(KeyboardInterrupt):
+        optimize(setup(7), tmp_path / "broken", 1)
+    resumed = optimize(setup(7), tmp_path / "broken", 1)
+    assert [own.point for own in resumed.evaluations] == [own.point for own in whole.evaluations]
+    assert len(flows) == len(whole.evaluations) + 1 <= 8
+
+
+def test_a_start_that_cannot_be_solved_has_no_result(formula_solver, tmp_path, monkeypatch):
+    monkeypatch.setattr(formula_solver, "fails", staticmethod(lambda *which: True))
+    record = optimize(setup(), tmp_path / "run", 1)
+    assert (record.best, record.ending) == (None, "the flow at the start is diverged")
+
+
+def test_other_work_in_the_folder_is_left_alone(formula_solver, tmp_path):
+    optimize(setup(4), tmp_path / "run", 1)
+    with pytest.raises(DataError, match="another cl_target"):
+        optimize(setup(4, cl_target=0.7), tmp_path / "run", 1)
+    with pytest.raises(DataError, match="not an optimisation"):
+        optimize(setup(4), tmp_path, 1)

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+from airfoilopt.dat import dat_text, read_dat
+from airfoilopt.naca import naca
+from hub.errors import DataError
+
+POINTS = naca("2412")[::20].round(5)
+UPPER, LOWER = POINTS[10::-1], POINTS[10:]
+
+
+def lines(points=POINTS, form="{} {}"):
+    return "".join(form.format(*point) + "\n" for point in points.tolist())
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, encoding="utf-8"):
+        (tmp_path / "wing.dat").write_bytes(text.encode(encoding))
+        return read_dat(tmp_path / "wing.dat")
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        lines(),
+        dat_text("NACA 2412", POINTS),
+        "2412\n" + lines(),
+        "\ufeffMy wing\r\n\r\nx,y\r\n" + lines(form="{},{}\r"),
+        "x;y\n" + lines(form="{};{};").replace(".", ",") + ";;\n",
+        lines(form="{}\t{}").replace(".", ","),
+        lines(form='"{}","{}"'),
+        lines(form=" {} , {}"),
+        lines(form="{:.5E} {:.5E}").replace("E", "D"),
+        lines(form="0 {} {}"),
+        "# made by hand\n" + lines(form="{} {}  # a point") + "Source: a catalogue of 1945, page 410\n",
+        "MSES\n-2.0 3.0 -2.5 3.5\n" + lines(),
+    ],
+)
+def test_seligs_layout_as_people_save_it(read, text):
+    np.testing.assert_array_equal(read(text), POINTS)
+
+
+@pytest.mark.parametrize("counts", ["Title\n 11. 11.\n\n", "11,11\n", ""])
+@pytest.mark.parametrize("between", ["\n", "", "Lower surface\n"])
+def test_lednicers_layout(read, counts, between):
+    np.testing.assert_array_equal(
+        np.delete(read(counts + lines(UPPER) + between + lines(LOWER)), 10, 0), POINTS
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "0 lines of x and y"),
+        ("12 11\n" + lines(UPPER) + lines(LOWER), "announces 12 and 11 points, but has 22"),
+        (lines(UPPER) + "0.5 O.1\n" + lines(LOWER), "line 12"),
+        (lines(UPPER) + "nan 0.1\n" + lines(LOWER), "line 12"),
+        (lines(UPPER) + "0.5\n" + lines(LOWER), "line 12"),
+        (lines(form="{0} {1} {0}"), "three numbers"),
+        (lines() + "1e999 0\n", "too large"),
+    ],
+)
+def test_a_faulty_file_names_its_cause(read, text, cause):
+    with pytest.raises(DataError, match=cause):
+        read(text)
+
+
+def test_a_title_in_another_encoding_is_passed_over_and_utf16_is_named(read):
+    np.testing.assert_array_equal(read("Göttingen\n" + lines(), "cp1252"), POINTS)
+    with pytest.raises(DataError, match="UTF-16"):
+        read(lines(), "utf-16")

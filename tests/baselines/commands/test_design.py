@@ -1,0 +1,87 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import pyvista
+from scipy.spatial.distance import pdist
+
+from blendednet.planform import BOUNDS
+from tests.support.releases import blendednet
+from tests.support.tables import FLIGHT, true_ratio
+
+
+@pytest.fixture
+def design(trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda *options, model="coefficients", target=9: blendednet(
+        "design", "--model", trained(model), f"--target-ld={target}", *FLIGHT, *options
+    )
+
+
+@pytest.mark.parametrize("model", ["coefficients", "hybrid", "cdm"])
+def test_designs_meet_the_target_by_the_true_formula_and_differ(design, model):
+    result = design(model=model)
+    assert (result.exit_code, "synthetic data" in result.stdout) == (0, True)
+    table = pd.read_csv("designs/designs.csv")
+    assert len(table) == 8
+    assert table["ld"].tolist() == pytest.approx([9] * 8, abs=0.01)
+    assert true_ratio(table["b3"], 4).tolist() == pytest.approx([9] * 8, abs=0.25)
+    assert pdist(table[list(BOUNDS)] / np.ptp(list(BOUNDS.values()), axis=1)).min() > 0.5
+
+
+@pytest.mark.parametrize("model", ["coefficients", "cdm"])
+def test_fixed_and_bounded_parameters_hold(design, model):
+    found = json.loads(design("--fix", "S1=50", "--bound", "c2=:0.6", "--json", model=model).stdout)[
+        "designs"
+    ]
+    assert {row["s1"] for row in found} == {50}
+    assert all(0.55 <= row["c2"] <= 0.6 for row in found)
+
+
+def test_an_unreachable_target_gets_the_range_and_no_design(design, tmp_path):
+    assert json.loads(design("--json", "--out=kept").stdout)["reachable"] == pytest.approx([7.5, 11], abs=0.4)
+    for result in (design(target=15), design("--bound=b3=:0.4", target=10)):
+        assert (result.exit_code, "out of reach" in result.output, "L/D from 7." in result.output) == (
+            1,
+            True,
+            True,
+        )
+    assert not (tmp_path / "designs").exists()
+
+
+def test_surfaces_are_closed_outward_and_in_metres(design):
+    design("--stl", "--count=1")
+    mesh, (row,) = pyvista.read("designs/design-1.stl"), pd.read_csv("designs/designs.csv").to_dict("records")
+    assert (mesh.n_open_edges, mesh.is_manifold) == (0, True)
+    assert np.linalg.det(mesh.points[mesh.regular_faces]).sum() > 0
+    assert mesh.bounds[3] == pytest.approx(5 * (row["b1"] + row["b2"] + row["b3"]), rel=1e-5)
+
+
+def test_earlier_designs_are_never_replaced(design, tmp_path):
+    design("--count=1")
+    first = (tmp_path / "designs/designs.csv").read_bytes()
+    assert [design("--seed=1").exit_code, design("--out=designs").exit_code] == [0, 2]
+    assert (tmp_path / "designs/designs.csv").read_bytes() == first
+    assert (tmp_path / "designs-2/outlines.png").is_file()
+
+
+def test_a_condition_outside_the_data_is_named(design):
+    assert "mach is 0.55, outside" in design("--mach=0.55").stderr
+
+
+@pytest.mark.parametrize(
+    ("wrong", "cause"),
+    [
+        ("--fix=s1=80", "s1 must lie within"),
+        ("--fix=s2=50", "does not vary s2"),
+        ("--fix=s1", "NAME=NUMBER"),
+        ("--fix=s1=nan", "NAME=NUMBER"),
+        ("--bound=b3=0.6:0.4", "lowest first"),
+        ("--condition=b3=0.5", "--fix"),
+        ("--target-ld=nan", "finite"),
+    ],
+)
+def test_a_wrong_call_names_its_cause(design, wrong, cause):
+    result = design(wrong)
+    assert (result.exit_code, cause in result.output) == (2, True), result.output
