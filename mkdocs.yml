@@ -43,6 +43,9 @@ nav:
       - training.md
       - models.md
       - predicting.md
+      - inverse.md
+      - airfoil-models.md
+      - solver.md
       - scoring.md
       - leaderboard.md
   - Reference:

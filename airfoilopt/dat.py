@@ -10,23 +10,35 @@ from hub.errors import DataError
 MAX_BYTES = 2**23
 FEWEST_POINTS = 8
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([ed][-+]?\d+)?", re.IGNORECASE)
-_STARTS_AS_NUMBER = re.compile(r"[-+.]*\d")
+_BROKEN_POINT = re.compile(r"[-+.]*\d|#|-?(nan|inf)\b", re.IGNORECASE)
+# A spreadsheet's #N/A and #DIV/0! are broken values, and no comments.
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")
+_LABEL = re.compile(r'"?(upper|lower|top|bottom|suction|pressure|x\b)', re.IGNORECASE)
+_OTHER_CURVE = re.compile(r'"?(camber|chord|mean) ?line', re.IGNORECASE)
 
 
 def read_dat(path: Path) -> np.ndarray:
     """(N, 2) points around the outline, in the file's own units and direction."""
     if path.stat().st_size > MAX_BYTES:
         raise DataError(f"{path} is over the limit of {MAX_BYTES:,} bytes for an airfoil")
-    lines = [line.partition("#")[0].strip() for line in path.read_text("utf-8-sig", "replace").splitlines()]
+    lines = [_COMMENT.sub("", line).strip() for line in path.read_text("utf-8-sig", "replace").splitlines()]
     if any("\0" in line for line in lines):
         raise DataError(f"{path} is not plain text. If it is UTF-16 or a spreadsheet, save it as UTF-8 text.")
     cells = {number: _cells(line) for number, line in enumerate(lines, 1) if line.strip(",; \t")}
-    rows = {number: values for number, row in cells.items() if len(values := _numbers(row)) in (2, 3)}
+    rows: dict[int, list[float]] = {}
+    for number, row in cells.items():
+        if len(rows) >= FEWEST_POINTS and _OTHER_CURVE.match(lines[number - 1]):
+            break
+        if len(values := _numbers(row)) in (2, 3):
+            rows[number] = values
     if len(rows) < FEWEST_POINTS:
         raise DataError(f"{path} has {len(rows)} lines of x and y, and an airfoil needs {FEWEST_POINTS}")
-    for number, row in cells.items():
-        # Words may follow the points, or label a surface. A line that looks like a point must be one.
-        if number > min(rows) and number not in rows and _looks_like_a_point(row):
+    first, last = min(rows), max(rows)
+    following = min((number for number in cells if number > last), default=0)
+    for number in sorted(cells.keys() - rows.keys()):
+        # Among the points only a surface's label may stand. After them any words may, but no cut-off point.
+        among = first < number < last and not _LABEL.match(lines[number - 1])
+        if among or (number == following and _BROKEN_POINT.match(lines[number - 1])):
             raise DataError(f"{path}, line {number}: {lines[number - 1][:60]!r} is not an x and a y")
     return _around(_plane(list(rows.values()), path), path)
 
@@ -49,10 +61,6 @@ def _cells(line: str) -> list[str]:
     if len(cells) > 1:
         return [cell.replace(",", ".") for cell in cells]
     return [cell for text in cells for cell in text.split(",") if cell]
-
-
-def _looks_like_a_point(cells: list[str]) -> bool:
-    return any(map(_STARTS_AS_NUMBER.match, cells[:2] if len(cells) == 2 else cells[:1]))
 
 
 def _numbers(cells: list[str]) -> list[float]:
@@ -78,7 +86,11 @@ def _around(points: np.ndarray, path: Path) -> np.ndarray:
     first, rest = points[0], points[1:]
     is_whole = (first == first.round()).all() and first.min() >= 2
     size = np.ptp(rest, axis=0).max()
-    if is_whole and np.linalg.norm(first - rest[0]) > size / 2:
+    # In millimetres, counts could pass for a point. They are not if a surface starts where they say.
+    adds_up = (
+        is_whole and first.sum() == len(rest) and np.linalg.norm(rest[int(first[0])] - rest[0]) < size / 20
+    )
+    if adds_up or (is_whole and np.linalg.norm(first - rest[0]) > size / 2):
         if first.sum() != len(rest):
             raise DataError(f"{path} announces {first[0]:g} and {first[1]:g} points, but has {len(rest)}")
         points, split = rest, int(first[0])

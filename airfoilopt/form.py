@@ -51,7 +51,7 @@ def to_dataset_form(points: np.ndarray, name: str = "The airfoil") -> Airfoil:
     if len(points) < FEWEST_POINTS or not np.ptp(points[:, 1]) < np.ptp(points[:, 0]) < 1e100:
         raise DataError(f"{name} is not an airfoil with x along its chord, in the first column")
     points = (points - points.min(axis=0)) / np.ptp(points[:, 0])
-    points = _without_base(_from_trailing_edge(points if area(points) > 0 else points[::-1]))
+    points = _without_base(_from_trailing_edge(points if area(points) > 0 else points[::-1], name))
 
     if area(points) < _LEAST_AREA:
         raise DataError(f"{name} has no thickness. Are its points in order?")
@@ -75,11 +75,15 @@ def to_dataset_form(points: np.ndarray, name: str = "The airfoil") -> Airfoil:
     return Airfoil(name, shape, -float(np.angle(chord, deg=True)), float(gap))
 
 
-def _from_trailing_edge(points: np.ndarray) -> np.ndarray:
-    """For a loop that starts elsewhere, such as at the nose."""
-    if max(points[0, 0], points[-1, 0]) > 0.5:
+def _from_trailing_edge(points: np.ndarray, name: str) -> np.ndarray:
+    """For a loop that starts elsewhere, such as at the nose, or that does not repeat its first point."""
+    gap = points[0] - points[-1]
+    if points[:, 0].argmax() in (0, len(points) - 1) and abs(gap[0]) <= abs(gap[1]) + _NEAR_EDGE / 10:
         return points
-    loop = points[:-1] if (points[0] == points[-1]).all() else points
+    if np.linalg.norm(gap) > 3 * np.linalg.norm(points[[0, -1]] - points[[1, -2]], axis=1).max():
+        raise DataError(f"{name} does not end where it starts. Is a part missing?")
+    loop = points if gap.any() else points[:-1]
+    loop = np.roll(loop, -loop[:, 0].argmin(), axis=0)
     aft = np.flatnonzero(loop[:, 0] > 1 - _NEAR_EDGE)
     moves = np.abs(np.diff(loop[aft], axis=0))
     if len(across := aft[:-1][moves[:, 1] > 2 * moves[:, 0]]):  # a blunt edge

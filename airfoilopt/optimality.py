@@ -20,8 +20,8 @@ def cog(objectives: ArrayLike, optimum: float) -> float:
 
 
 def ricog(gap: float, baseline_gap: float) -> float:
-    """By how many percent a cumulative gap is below the baseline's."""
-    return 100 * (baseline_gap - gap) / baseline_gap
+    """By how many percent a cumulative gap is below the baseline's. NaN unless that is positive."""
+    return 100 * (baseline_gap - gap) / baseline_gap if baseline_gap > 0 else np.nan
 
 
 def design_gaps(cl: float, cd: float, cl_target: float, best_cl: float, best_cd: float) -> dict[str, float]:

@@ -18,6 +18,8 @@ from hub.errors import DataError
 from hub.splits import any_split
 
 PREFIX = "own/"
+# RMS, in chords. Reading an airfoil from a file splines and turns it, which moves it by up to 8e-4.
+_SAME_START = 2e-3
 
 
 def with_own_runs(release: Release, files: Sequence[File]) -> Release:
@@ -31,18 +33,22 @@ def with_own_runs(release: Release, files: Sequence[File]) -> Release:
             solvers.add(f"{record.solver} on {record.setup.mesh}")
         except (DataError, ValueError) as error:
             rejected.append(Finding(case_id, file.name, str(error).removeprefix(f"{file.name}: ")))
-    shapes = np.array([case.initial for case in (*release.cases, *cases)])
-    geometries = geometry_ids(shapes) if cases else []
-    published: dict[str, str] = {}
-    for case, geometry in zip(release.cases, geometries, strict=False):
-        published[geometry] = max(case.split, published.get(geometry, "train"), key=SPLITS.index)
-    splits = [
-        published.get(geometry, "train") if release.cases else any_split(geometry)
-        for geometry in geometries[len(release.cases) :]
-    ]
+    splits = _splits(cases, release.cases)
     cases = [replace(case, split=split) for case, split in zip(cases, splits, strict=True)]
     note = f"{len(cases)} cases are your own runs, solved by {', '.join(sorted(solvers))} and not by ADflow."
     return Release([*release.cases, *cases], [*release.notes, *[note] * bool(cases)], rejected)
+
+
+def _splits(own: Sequence[Case], published: Sequence[Case]) -> list[str]:
+    if not published:
+        shapes = np.array([case.initial for case in own])
+        return [any_split(group) for group in geometry_ids(shapes, _SAME_START)] if own else []
+    shapes, ranks = (
+        np.array([c.initial for c in published]),
+        np.array([SPLITS.index(c.split) for c in published]),
+    )
+    distances = (np.sqrt(((shapes - case.initial) ** 2).mean(axis=(1, 2))) for case in own)
+    return [SPLITS[ranks[apart < _SAME_START].max(initial=0)] for apart in distances]
 
 
 def _case(case_id: str, place: str, record: Record) -> Case:

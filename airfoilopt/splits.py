@@ -23,9 +23,9 @@ def _within(shapes: np.ndarray, distance: float) -> np.ndarray:
     return np.vstack([cdist(flat[i : i + _BLOCK], flat) < radius for i in range(0, len(flat), _BLOCK)])
 
 
-def geometry_ids(shapes: np.ndarray) -> list[str]:
+def geometry_ids(shapes: np.ndarray, distance: float = SAME_SHAPE) -> list[str]:
     """Twins share the least of their hashes. Hashing rounded coordinates would part nearly every pair."""
-    _, groups = connected_components(_within(shapes, SAME_SHAPE), directed=False)
+    _, groups = connected_components(_within(shapes, distance), directed=False)
     hashes = [hashlib.sha256(shape.astype("<f8").tobytes()).hexdigest()[:16] for shape in shapes]
     least: dict[int, str] = {}
     for digest, group in sorted(zip(hashes, groups, strict=True)):

@@ -26,7 +26,17 @@ TITLES = {
 HEADLINES = {
     "fields": ("score", *(f"{channel}/area_rel_l2" for channel in CHANNELS)),
     "coefficients": ("ld/mae", "cl/r2", "cd/r2", "cm/r2", "ld/r2"),
-    "inverse": ("judge/mae", "surrogate/mae", "surrogate/rmse", "surrogate/r2", "mpd", "min_dist"),
+    "inverse": (
+        "judge/mae",
+        "surrogate/mae",
+        "surrogate/rmse",
+        "surrogate/r2",
+        "mpd",
+        "min_dist",
+        "mre/designs",
+        "mre/cases",
+        "valid",
+    ),
     "airfoil": (
         "shape/mse",
         "alpha/mse",
@@ -73,6 +83,11 @@ def render_table(
     first = next(iter(done.values()))[0].score
     channels = [channel for channel in CHANNELS if f"{channel}/mse" in first.metrics]
     headline = [name for name in HEADLINES[first.task] if name in first.metrics]
+    timed = first.seconds_per_case is not None
+    unranked = {
+        name: run.score.not_ranked for name, runs in done.items() for run in runs if run.score.not_ranked
+    }
+    judge = f"The judge's own cross-validated error is {first.tie_margin:.3g}. Closer entries are tied."
     hardware = sorted({run.hardware for runs in done.values() for run in runs})
 
     def cells(runs: Sequence[Result], metrics: Iterable[str]) -> list[str]:
@@ -84,6 +99,7 @@ def render_table(
             *cells(runs, headline),
             f"{runs[0].parameters:,}",
             f"{fmean(run.minutes for run in runs):.1f}",
+            *[f"{fmean(run.score.seconds_per_case or 0 for run in runs):.2g}"] * timed,
             presets[name],
             ", ".join(str(run.seed) for run in runs),
         ]
@@ -99,9 +115,14 @@ def render_table(
         f"{first.cases} {first.split} cases, partition {first.partition}, fingerprint {first.fingerprint}. "
         f"Trained on {'; '.join(hardware)}.\nCells are the mean ± the sample standard deviation over seeds. "
         "The first metric ranks, and lower is better. Relative errors are fractions.",
-        _markdown(["Model", *headline, "Parameters", "Minutes", "Preset", "Seeds"], summary),
+        _markdown(
+            ["Model", *headline, "Parameters", "Minutes", *["Seconds a case"] * timed, "Preset", "Seeds"],
+            summary,
+        ),
         *["The metrics of the paper's Table 8, pooled over every test point:"] * bool(pooled),
         *[_markdown(["Field", "Model", *POOLED_METRICS], pooled)] * bool(pooled),
+        *[judge] * bool(first.tie_margin),
+        *(f"{name} would not be ranked, because {reason}." for name, reason in unranked.items()),
         *[f"Failed, and left out: {'; '.join(failures)}."] * bool(failures),
     ]
     return "\n\n".join(blocks) + "\n"

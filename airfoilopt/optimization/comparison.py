@@ -6,7 +6,6 @@ import numpy as np
 
 from airfoilopt.optimality import cog, iog, ricog
 from airfoilopt.optimization.record import Record
-from hub.errors import DataError
 
 COLD = "cold"
 
@@ -17,24 +16,23 @@ def ratios(record: Record) -> np.ndarray:
 
 
 def best_ratio(records: Mapping[str, Record]) -> float:
-    results = [best for record in records.values() if (best := record.best)]
-    if not results:
-        raise DataError("No start reached the target lift, so there is no optimum to measure gaps from")
-    least = min(results, key=lambda own: own.cd or 0)
-    assert least.cl is not None and least.cd
-    return least.cl / least.cd
+    """NaN if no start met the constraints."""
+    results = [
+        (best.cd, best.cl) for record in records.values() if (best := record.best) and best.cd and best.cl
+    ]
+    return min(results)[1] / min(results)[0] if results else np.nan
 
 
 def compare(records: Mapping[str, Record]) -> dict[str, dict[str, float]]:
-    """In the thesis's COG a step that overshoots the lift cancels others, so an absolute one is beside it."""
-    optimum = best_ratio(records)
-    gaps = {
-        start: {
-            "cog": cog(ratios(record), optimum),
-            "cog_absolute": float(iog(ratios(record), optimum).sum()),
-        }
-        for start, record in records.items()
-    }
+    """NaN for a run without a result, which would otherwise gain by ending early.
+
+    In the thesis's COG a step that overshoots the lift cancels others, so an absolute one is beside it.
+    """
+    gaps = {}
+    for start, record in records.items():
+        optimum, found = best_ratio(records), ratios(record)
+        own = {"cog": cog(found, optimum), "cog_absolute": float(iog(found, optimum).sum())}
+        gaps[start] = own if record.best else dict.fromkeys(own, np.nan)
     return {
         start: own | {f"ri{name}": ricog(gap, gaps[COLD][name]) for name, gap in own.items()}
         for start, own in gaps.items()
@@ -43,5 +41,5 @@ def compare(records: Mapping[str, Record]) -> dict[str, dict[str, float]]:
 
 def gap_curve(record: Record, optimum: float, shares: np.ndarray) -> np.ndarray:
     """The COG so far, at each share of the run."""
-    gaps = np.cumsum(1 - ratios(record) / optimum)
+    gaps = np.cumsum(1 - ratios(record) / optimum) if record.best else np.array([np.nan])
     return np.interp(shares, np.linspace(0, 1, len(gaps)), gaps)

@@ -13,7 +13,7 @@ from airfoilopt.optimization.constraints import Geometry
 from airfoilopt.optimization.record import RECORD_FILE, Evaluation, Record
 from airfoilopt.su2.config import OBJECTIVES, Flow
 from airfoilopt.su2.mesh import MeshError, MeshSize, o_mesh
-from airfoilopt.su2.solver import Solution, Solver
+from airfoilopt.su2.solver import PASSING, Solution, Solver
 from hub.errors import DataError
 from hub.files import write_atomically
 
@@ -80,11 +80,14 @@ class Evaluator:
     def _solve(self, point: list[float]) -> Solution:
         if not self._solved or self._solved[0] != point:
             self._solved = point, self.solver.solve(self._shape(np.array(point)), self._flow(point))
-        if (
-            solution := self._solved[1]
-        ).status == "stopped":  # the machine's doing, so it must not steer the run
+        return self._unless_passing(self._solved[1])
+
+    def _unless_passing(self, solution: Solution) -> Solution:
+        """What the machine or the time limit did must not steer the run."""
+        if solution.status in PASSING:
             raise DataError(
-                f"SU2 stopped unexpectedly. Its log is in {self.solver.folder}. Run again to resume."
+                f"SU2 {solution.status}; its log is in {self.solver.folder}. "
+                "Run the command again to resume, with a larger --max-minutes if it needs one."
             )
         return solution
 
@@ -102,8 +105,10 @@ class Evaluator:
             return {}
         motions, gradients = (np.array(moved) - base).reshape(ffd.VARIABLES, -1) / _MESH_STEP, {}
         for objective in OBJECTIVES:
-            if isinstance(found := self.solver.sensitivities(flow, solution, objective), str):
-                self._keep_log(f"adjoint-{self.record.evaluations.index(evaluation)}", found)
+            if isinstance(found := self.solver.sensitivities(flow, solution, objective), Solution):
+                self._keep_log(
+                    f"adjoint-{self.record.evaluations.index(evaluation)}", self._unless_passing(found).log
+                )
                 return {}
             gradients[objective] = [*(motions @ found[0].ravel()).tolist(), float(found[1])]
         return gradients

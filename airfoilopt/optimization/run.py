@@ -76,6 +76,7 @@ def _earlier(setup: Setup, folder: Path) -> Record | None:
     for name, value in setup:
         theirs = getattr(record.setup, name)
         if np.shape(value) != np.shape(theirs) or not (value == theirs or _is_close(value, theirs)):
+            name = "number of evaluations" if name == "budget" else name
             raise DataError(f"{folder} holds an optimisation with another {name}. Choose another --out.")
     return record
 

@@ -18,8 +18,7 @@ def critical_cp(mach: float) -> float:
 def draw_pressure(solution: Solution, mach: float, title: str, note: str) -> Figure:
     figure = new_figure((10, 7), title)
     above, below = figure.subplots(2, height_ratios=[3, 1], sharex=True)
-    # The trailing edge's own point has a cell of almost no size, and a pressure that means nothing.
-    x, y, cp = (np.array(values[1:]) for values in (solution.x, solution.y, solution.cp))
+    x, y, cp = map(np.array, solution.surface.values())
     sides = {"upper": (slice(x.argmin() + 1), OPTIMIZED), "lower": (slice(x.argmin(), None), INITIAL)}
     for name, (side, colour) in sides.items():
         above.plot(x[side], cp[side], color=colour, label=name)
@@ -28,6 +27,6 @@ def draw_pressure(solution: Solution, mach: float, title: str, note: str) -> Fig
         above.axhline(critical_cp(mach), color=FAINT, linestyle=":", label="sonic")
     above.set(ylabel="Cp", ylim=above.get_ylim()[::-1])
     above.set_title(printable(note), loc="left")
-    above.legend(loc="upper right")
+    above.legend(loc="best")
     below.set(xlabel="x / chord", ylabel="y / chord", aspect="equal", adjustable="datalim")
     return figure

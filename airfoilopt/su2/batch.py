@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from airfoilopt.su2.config import Flow, config_text
 from airfoilopt.su2.install import FLOW, find_program, version_of
 from airfoilopt.su2.mesh import MeshSize
-from airfoilopt.su2.solver import Solution, Solver
+from airfoilopt.su2.solver import PASSING, Solution, Solver
 from hub.cache import Cache
 from hub.errors import DataError
 from hub.files import write_atomically
@@ -21,8 +21,6 @@ from hub.workers.pools import open_pool
 
 # Raise it when the mesh of a shape changes.
 MESHER_VERSION = 1
-# These depend on the machine and the time limit, so the next call tries again.
-_PASSING = ("timed out", "stopped")
 
 
 @dataclass(frozen=True)
@@ -82,4 +80,4 @@ def _cached(path: Path) -> Solution | None:
         solution = Solution.model_validate_json(path.with_suffix(".json").read_bytes())
     except (OSError, ValidationError):
         return None
-    return None if solution.status in _PASSING else solution
+    return None if solution.status in PASSING else solution

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 OBJECTIVES = {"cd": "DRAG", "cl": "LIFT"}
+LEAST_MACH = 0.25
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,11 @@ _ADJOINT = {
     "HISTORY_OUTPUT": "(ITER, RMS_RES, REL_RMS_RES, SENSITIVITY)",
     "OUTPUT_FILES": "(RESTART)",
 }
+
+
+def mach_warnings(mach: float) -> list[str]:
+    slow = f"Warning: below Mach {LEAST_MACH}, this scheme's dissipation adds drag. Try a finer --mesh too."
+    return [slow] * (mach < LEAST_MACH)
 
 
 def config_text(flow: Flow, objective: str | None = None, restart: bool = False, **changes: Any) -> str:

@@ -16,6 +16,8 @@ from airfoilopt.su2.install import ADJOINT, ENVIRONMENT, FLOW, find_program
 from airfoilopt.su2.mesh import MeshError, MeshSize, o_mesh, su2_text
 
 Status = Literal["converged", "unconverged", "diverged", "unmeshable", "timed out", "stopped"]
+# These depend on the machine and the time limit, so they say nothing of the airfoil.
+PASSING = ("timed out", "stopped")
 _CONVERGED = "All convergence criteria satisfied"
 _CAUTIOUS_ADJOINT: dict[str, Any] = {"CFL_NUMBER": 100, "ITER": 1000}
 _RESTART_HEADER_INTS, _NAME_BYTES = 5, 33
@@ -35,6 +37,11 @@ class Solution(BaseModel):
     y: list[float] = []
     cp: list[float] = []
     log: str = ""
+
+    @property
+    def surface(self) -> dict[str, list[float]]:
+        """Without the trailing edge's own point, whose tiny cell has a pressure that means nothing."""
+        return {"x": self.x[1:], "y": self.y[1:], "cp": self.cp[1:]}
 
 
 class Solver:
@@ -66,15 +73,17 @@ class Solver:
         }
         return Solution(status=status, cl=cl, cd=cd, cm=-moment, x=x, y=y, cp=cp, log=log, **cost)
 
-    def sensitivities(self, flow: Flow, solution: Solution, objective: str) -> tuple[np.ndarray, float] | str:
-        """Of `cl` or `cd` at the last solve: to each mesh point, and to alpha in degrees. Or else the log."""
+    def sensitivities(
+        self, flow: Flow, solution: Solution, objective: str
+    ) -> tuple[np.ndarray, float] | Solution:
+        """Of `cl` or `cd` at the last solve: to each mesh point and to alpha in degrees; or the failure."""
         assert solution.cl is not None and solution.cd is not None
         for caution in ({}, _CAUTIOUS_ADJOINT):
             status, log = self._run(ADJOINT, config_text(flow, objective, **caution | self._changes))
             if status == "converged":
                 break
-        else:
-            return log
+            if status in PASSING or caution:
+                return Solution(status=status, log=log)
         fields = _read_restart(self.folder / f"adjoint_{objective}.dat")
         to_points = np.stack([fields["Sensitivity_x"], fields["Sensitivity_y"]], axis=-1)
         # SU2's figure turns the stream, but not the axes along which lift and drag are measured.

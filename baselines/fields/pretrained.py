@@ -41,4 +41,12 @@ def score_pretrained(model: Surrogate, view: StoredView, out: Path, split: str =
     with claim_run(out, describe_run(model.name, view) | {"pretrained": digest(model.spec, model.network)}):
         say(note := model.origin.provenance(view))
         name = f"{model.name} (pretrained)"
-        return submit(model.to(best_device()), view, out, split, name=name, note=note)
+        return submit(
+            model.to(best_device()),
+            view,
+            out,
+            split,
+            name=name,
+            note=note,
+            trained_on=model.origin.fingerprint,
+        )

@@ -58,7 +58,8 @@ def propose_designs(
     space.require_planform("this model")
     box, warnings = _narrowed_box(space, bounds or {}), outside_ranges(space.ranges, conditions)
     problem = model.pose(standardise(space.conditions, conditions)[None], np.array([target]), box)
-    lowest, highest = reachable(surrogate, problem)[0].tolist()
+    ends, extremes = reachable(surrogate, problem)
+    lowest, highest = ends[0].tolist()
     if not np.isfinite([lowest, highest]).all():
         raise DataError("\n".join(["The model gave NaN or infinite values.", *warnings]))
 
@@ -67,7 +68,9 @@ def propose_designs(
         starts = model.propose(problem, candidates, generator)
     else:
         starts = problem.repeated(candidates).uniform(generator)
-    scaled = land(surrogate, problem := problem.repeated(candidates), starts, _FINAL_STEPS)
+    # Near an end of the range, other starts can stall on a lower summit.
+    starts = torch.cat([starts, extremes[0]])
+    scaled = land(surrogate, problem := problem.repeated(len(starts)), starts, _FINAL_STEPS)
     planforms = [
         space.planform(design) for design in np.clip(space.unscale(scaled.double().cpu().numpy()), *box)
     ]

@@ -96,7 +96,7 @@ class InverseModel(PlanformModel):
         for cases in torch.arange(len(rows)).split(self.options.cases_a_block):
             some, designs = problem.take(cases), self.surrogate.tensor(scaled[cases.numpy()]).flatten(0, 1)
             ratios.append(self.surrogate.ratios(designs, some.repeated(DESIGNS_A_CASE).conditions))
-            ends.append(reachable(self.surrogate, some))
+            ends.append(reachable(self.surrogate, some)[0])
         lowest, highest = torch.cat(ends).cpu().numpy().T
         metrics = accuracy("surrogate", torch.cat(ratios).view(len(rows), -1).cpu().numpy(), targets)
         metrics["surrogate/unreachable"] = mean((targets < lowest) | (targets > highest))

@@ -56,19 +56,25 @@ def land(surrogate: CoefficientNetwork, problem: Problem, designs: Tensor, steps
     return best
 
 
-def reachable(surrogate: CoefficientNetwork, problem: Problem) -> Tensor:
-    """(N, 2): the lowest and highest L/D that a search of the box finds at each row's conditions."""
-    pool = problem.repeated(_POOL)
-    designs = pool.uniform(torch.Generator().manual_seed(0))
-    ratios = surrogate.ratios(designs, pool.conditions).view(len(problem), _POOL)
-    designs, climbers, ends = designs.view(len(problem), _POOL, -1), problem.repeated(_CLIMBERS), []
+def reachable(surrogate: CoefficientNetwork, problem: Problem) -> tuple[Tensor, Tensor]:
+    """The (N, 2) lowest and highest L/D that a search of the box finds, and the (N, 2, P) designs.
+
+    It climbs from the best of the box's corners and of some points inside.
+    """
+    inside = problem.take(slice(1)).repeated(_POOL).uniform(torch.Generator().manual_seed(0))
+    pool = torch.cat([torch.cartesian_prod(*problem.box.T).view(-1, inside.shape[1]), inside])
+    conditions = problem.repeated(len(pool)).conditions
+    ratios = surrogate.ratios(pool.repeat(len(problem), 1), conditions).view(len(problem), -1)
+    climbers, rows, ends, extremes = problem.repeated(_CLIMBERS), torch.arange(len(problem)), [], []
     for sign in (-1, 1):
-        starts = designs.take_along_dim((sign * ratios).topk(_CLIMBERS).indices[..., None], dim=1)
         beyond = ratios.mean(dim=1) + sign * (1 + 10 * ratios.std(dim=1))
         far = Problem(climbers.conditions, beyond.repeat_interleave(_CLIMBERS), problem.box)
-        found = surrogate.ratios(land(surrogate, far, starts.flatten(0, 1), _CLIMBS), climbers.conditions)
-        ends.append(sign * (sign * found).view(len(problem), _CLIMBERS).amax(dim=1))
-    return torch.stack(ends, dim=1)
+        designs = land(surrogate, far, pool[(sign * ratios).topk(_CLIMBERS).indices.flatten()], _CLIMBS)
+        found = surrogate.ratios(designs, climbers.conditions).view(len(problem), _CLIMBERS)
+        best = (sign * found).argmax(dim=1)
+        ends.append(found[rows, best])
+        extremes.append(designs.view(len(problem), _CLIMBERS, -1)[rows, best])
+    return torch.stack(ends, dim=1), torch.stack(extremes, dim=1)
 
 
 def spread_out(designs: Tensor, count: int, allowed: Tensor) -> Tensor:

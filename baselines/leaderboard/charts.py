@@ -18,7 +18,11 @@ if TYPE_CHECKING:
     from baselines.leaderboard.ranking import Board, Standing
 
 WIDTH = 14.0
-COSTS = {"parameters": "parameters", "training_minutes": "minutes of training"}
+COSTS = {
+    "parameters": "parameters",
+    "training_minutes": "minutes of training",
+    "seconds_per_case": "seconds a case",
+}
 NAMED_ENTRIES = 10
 NEGLIGIBLE = 1e-8
 
@@ -41,7 +45,8 @@ def draw_parity(score: Score) -> Figure | None:
         margin = 0.15 * (high - low or abs(high) or 1)
         limits = (low - margin, high + margin)
         axes.plot(limits, limits, color=FAINT, linewidth=0.8, zorder=1)
-        axes.set(xlim=limits, ylim=limits, xlabel=f"true {name}", ylabel=f"predicted {name}")
+        across, up = ("target", "first design's judged") if score.task == "inverse" else ("true", "predicted")
+        axes.set(xlim=limits, ylim=limits, xlabel=f"{across} {name}", ylabel=f"{up} {name}")
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         outside = np.count_nonzero(np.isfinite(true) & ~((limits[0] <= predicted) & (predicted <= limits[1])))
@@ -62,8 +67,9 @@ def draw_costs(board: "Board") -> Figure | None:
     notes = [dataset_label(score), f"partition {score.partition}", "costs as the entries state them"]
     sheet = Sheet(WIDTH, 3.5, "Accuracy against cost", notes, score.synthetic)
     shown = [s for s in ranked if any(s.entry.cost(cost) is not None for cost in costs)]
+    pitch = 10 / max(len(costs), 2)
     for column, cost in enumerate(costs):
-        axes = sheet.axes(1.0 + column * 5.0, 0.15, 4.0, 2.7)
+        axes = sheet.axes(1.0 + column * pitch, 0.15, pitch - 1, 2.7)
         _cost_panel(axes, shown, cost)
         axes.set(xlabel=COSTS[cost], ylabel=f"{score.ranked_by} (lower is better)")
     named = shown[:NAMED_ENTRIES]
@@ -71,7 +77,7 @@ def draw_costs(board: "Board") -> Figure | None:
         [Line2D([], [], marker="o", linestyle="", color=_colour(index)) for index in range(len(named))],
         [f"{standing.rank}  {one_line(standing.entry.card.name, 34)}" for standing in named],
         loc="center left",
-        bbox_to_anchor=((0.3 + 5.0 * len(costs)) / WIDTH, 0.46),
+        bbox_to_anchor=((0.3 + pitch * len(costs)) / WIDTH, 0.46),
     )
     return sheet.figure
 

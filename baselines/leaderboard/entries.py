@@ -15,6 +15,7 @@ from baselines.scoring.score import task_of
 from baselines.submission import Card, Submission
 from hub.errors import DataError, UsageError
 from hub.progress import printable
+from hub.registry import builder_names
 from hub.resolve import Data, open_view
 from hub.store.reading import StoredView
 
@@ -69,7 +70,10 @@ class Judge:
         self._root, self._datasets, self._cache, self._rescore = root, datasets, cache_folder, rescore
         self._open = cast(Callable[..., StoredView], cache(open_view))
         # Opened now, so that a wrong --data fails the run and is not held against each submission.
-        views = [self._open(data) for data in datasets]
+        # A name waits for a submission's config: its default one may be a download that no entry needs.
+        views = [
+            self._open(data) for data in datasets if not (isinstance(data, str) and data in builder_names())
+        ]
         self._dataset_names = {view.folder: view.manifest.name for view in views}
 
     def __call__(self, folder: Path) -> Entry | Refusal:

@@ -123,5 +123,6 @@ def _entry_document(board: Board, standing: Standing) -> dict[str, Any]:
         {"rank": standing.rank, "folder": entry.folder, "page": page(standing)}
         | {"tied_with": [other.entry.folder for other in board.tied_with(standing)]}
         | entry.card.model_dump(include=CARD_KEYS)
+        | {"note": entry.card.remark}
         | entry.score.model_dump(include={"not_ranked", "metrics", "bands", "worst"})
     )

@@ -6,6 +6,7 @@ from baselines.design_space import coefficients_of, with_ratio
 from baselines.scoring.forces import COEFFICIENTS, compare_forces
 from baselines.scoring.task import Evaluation, Task
 from baselines.submission import Submission
+from blendednet.cases.names import some
 from hub.store.reading import Rows, StoredView
 
 
@@ -17,7 +18,9 @@ def evaluate(submission: Submission, view: StoredView, rows: Rows) -> Evaluation
     for case, values in submission.cases(rows.scalars["case_id"].to_pylist(), names):
         predicted[case, : len(names)] = [values[name] for name in names]
     metrics, cases = compare_forces(truth, predicted)
-    return Evaluation(metrics, np.abs(cases["ld/predicted"] - cases["ld/true"]), cases)
+    dragless = rows.scalars["case_id"].filter(predicted[:, 1] == 0).to_pylist()
+    not_ranked = f"its cd is zero, and so L/D undefined, for {some(dragless)}" if dragless else None
+    return Evaluation(metrics, np.abs(cases["ld/predicted"] - cases["ld/true"]), cases, not_ranked=not_ranked)
 
 
 TASK = Task(config="scalars", ranked_by="ld/mae", evaluate=evaluate, select=with_ratio)

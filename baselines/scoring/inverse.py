@@ -12,9 +12,10 @@ from blendednet.planform import is_valid
 from hub.errors import DataError
 from hub.store.reading import Rows, StoredView
 
-LEAST_MPD = 1.0
+# Well below every row of the paper's Table 9. The second stops a few distant designs from being repeated.
+LEAST_MPD, LEAST_MIN_DIST = 1.0, 0.25
 RECOVERED_MRE = 0.2
-# Of a parameter's range. Published bounds are round numbers just outside what the training split reaches.
+# Of a parameter's range. A whole release's training split stops just short of its published bounds.
 BOX_TOLERANCE = 0.005
 
 
@@ -39,12 +40,18 @@ def evaluate(submission: Submission, view: StoredView, rows: Rows) -> Evaluation
     return Evaluation(
         metrics,
         np.abs(judged - targets[:, None]).mean(axis=1),
-        {"ld/true": targets, "ld/predicted": judged.mean(axis=1), "mpd": spread},
+        # One design a case, since in the mean of a hundred the misses would cancel.
+        {"ld/true": targets, "ld/predicted": judged[:, 0], "mpd": spread},
         tie_margin=judge.error,
-        not_ranked=None
-        if spread.mean() >= LEAST_MPD
-        else f"its designs are too alike: mpd is {spread.mean():.3g}, and ranking needs {LEAST_MPD:g}",
+        not_ranked=_too_alike(spread.mean(), nearest.mean()),
     )
+
+
+def _too_alike(mpd: float, min_dist: float) -> str | None:
+    for name, value, least in (("mpd", mpd, LEAST_MPD), ("min_dist", min_dist, LEAST_MIN_DIST)):
+        if value < least:
+            return f"its designs are too alike: {name} is {value:.3g}, and ranking needs {least:g}"
+    return None
 
 
 def accuracy(grader: str, ratios: np.ndarray, targets: np.ndarray) -> dict[str, Metric]:

@@ -1,5 +1,6 @@
 """A score for people to read."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -9,7 +10,7 @@ SHOWN_WORST = 5
 
 
 def number(value: float | None) -> str:
-    if value is None:
+    if value is None or math.isnan(value):
         return "undefined"
     return f"{value:.6g}" if 0.9999 <= value < 1 else f"{value:.4g}"  # an R2 must not round to perfect
 

@@ -24,6 +24,7 @@ TASKS = {
 }
 BAND_EDGES = {"mach": (0.2, 0.3, 0.4), "alpha_deg": (0, 6, 12), "reynolds": (1e6, 1e7)}
 WORST_CASES = 10
+FOREIGN = "it was trained on another dataset or partition, which may include these test cases"
 
 
 def score(
@@ -75,11 +76,13 @@ def score_on(
     card, task, manifest = submission.card, task_of(submission.card), view.manifest
     check_card(card, view)
     rows = scored_rows(task, view, split)
+    case_ids = rows.scalars["case_id"].to_pylist()
+    submission.unscored = set(view.rows(split).scalars["case_id"].to_pylist()) - set(case_ids)
     with np.errstate(all="ignore"):  # an undefined metric becomes null
         evaluation = task.evaluate(submission, view, rows)
         metrics, samples = estimate({**evaluation.metrics, **(more or {})}, rows)
         bands = _bands(evaluation.metrics[task.ranked_by], rows)
-    case_ids, errors = rows.scalars["case_id"].to_pylist(), evaluation.errors
+    errors = evaluation.errors
     worst = np.argsort(-errors, kind="stable")[:WORST_CASES]
     return Score(
         task=card.task,
@@ -93,7 +96,7 @@ def score_on(
         cases=len(rows),
         rejected_cases=len(view.rejected),
         ranked_by=task.ranked_by,
-        not_ranked=evaluation.not_ranked,
+        not_ranked=evaluation.not_ranked if card.trained_on in (None, view.division.fingerprint) else FOREIGN,
         tie_margin=evaluation.tie_margin,
         seconds_per_case=card.seconds_per_case,
         metrics=metrics,

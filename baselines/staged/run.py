@@ -105,7 +105,7 @@ def score_pretrained(model: StagedModel, plan: Plan, view: StoredView, out: Path
     pretrained = {"pretrained": digest(model.spec, model.network)}
     with claim_run(out, describe_run(model.name, view) | plan.describe() | pretrained):
         say(note := model.origin.provenance(view))
-        details = {"name": f"{model.name} (pretrained)", "note": note}
+        details = {"name": f"{model.name} (pretrained)", "note": note, "trained_on": model.origin.fingerprint}
         hardware = describe_hardware(run_device())
         return submit(model.to(run_device()), view, out, split, plan.seed, hardware=hardware, **details)
 

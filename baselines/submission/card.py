@@ -32,6 +32,14 @@ class Card(BaseModel):
     training_minutes: float | None = Field(None, ge=0)
     seconds_per_case: float | None = Field(None, ge=0)
     hardware: Line | None = None
+    trained_on: Line | None = None
+    """The fingerprint of the training data. If that is not the scored data's, the entry is not ranked."""
+
+    @property
+    def remark(self) -> str:
+        """The key `note`, if it is text."""
+        note = (self.model_extra or {}).get("note")
+        return note[:1000] if isinstance(note, str) else ""
 
     @field_validator("authors", mode="before")
     @classmethod

@@ -40,6 +40,8 @@ class Submission:
                 raise DataError(f"{self.folder} is not a submission: it has no {name}")
         self.card = read_card(self.folder / CARD_FILE)
         self.path = self.folder / PREDICTIONS_FILE
+        self.unscored: set[str] = set()
+        """Cases of the split that the task leaves out. Their rows may be there or not."""
 
     def cases(
         self, case_ids: Sequence[str], columns: Sequence[str], lengths: Sequence[int] | None = None
@@ -57,13 +59,15 @@ class Submission:
             batch_rows = max(1, BATCH_VALUES * len(case_ids) // values)
             for batch in file.iter_batches(batch_rows, columns=list(columns), use_threads=False):
                 for row, position in zip(range(batch.num_rows), positions, strict=False):
+                    if position is None:
+                        continue
                     case, length = case_ids[position], lengths[position] if lengths else None
                     yield (
                         position,
                         {name: self._values(batch[name][row], case, name, length) for name in columns},
                     )
             # Page headers have no checksum, and a damaged one can end the file early without an error.
-            if unread := [case_ids[position] for position in positions]:
+            if unread := [case_ids[position] for position in positions if position is not None]:
                 raise OSError(f"it names {some(unread)}, but their values cannot be read")
 
     def samples(
@@ -79,6 +83,8 @@ class Submission:
             if table.num_rows != file.metadata.num_rows:
                 raise OSError(f"only {table.num_rows:,} of its {file.metadata.num_rows:,} rows can be read")
         names = [str(case) for case in table["case_id"].to_pylist()]
+        table = table.filter(pa.array([name not in self.unscored for name in names], pa.bool_()))
+        names = [name for name in names if name not in self.unscored]
         counts = Counter(names)
         position_of = dict(zip(counts, self._positions(list(counts), case_ids), strict=True))
         if wrong := [f"{case} has {n}" for case, n in counts.items() if not fewest <= n <= most]:
@@ -149,10 +155,10 @@ class Submission:
                 f"where {rows:,} and {values:,} are expected. Is it for another dataset or split?"
             )
 
-    def _positions(self, submitted: list[object], case_ids: Sequence[str]) -> Iterator[int]:
+    def _positions(self, submitted: list[object], case_ids: Sequence[str]) -> Iterator[int | None]:
         position_of = {case: position for position, case in enumerate(case_ids)}
         names = [str(case) for case in submitted]
-        counts = Counter(names)
+        counts = Counter(name for name in names if name not in self.unscored)
         faults = {
             "missing": [case for case in case_ids if case not in counts],
             "not in this split": [case for case in counts if case not in position_of],
@@ -161,7 +167,7 @@ class Submission:
         if any(faults.values()):
             lines = [f"{len(cases)} {fault}: {some(cases)}" for fault, cases in faults.items() if cases]
             raise self._refusal("its cases are not the expected ones.\n  " + "\n  ".join(lines))
-        return (position_of[name] for name in names)
+        return (position_of.get(name) for name in names)
 
     def _values(self, cell: pa.Scalar, case: str, name: str, length: int | None) -> np.ndarray:
         if not cell.is_valid:

@@ -19,7 +19,7 @@ PARTS_FOLDER, DESIGNS_FILE = "parts", "designs.npz"
 # These do not change what is learnt, so a run may resume with others.
 MACHINE_SETTINGS = ("keep", "workers", "cases_a_pass")
 
-_WORK = {CHECKPOINT_FILE, SCORE_FILE, PARTS_FOLDER, "model", "submission", "validation"}
+_WORK = {CHECKPOINT_FILE, SCORE_FILE, PARTS_FOLDER, DESIGNS_FILE, "model", "submission", "validation"}
 _LITTER = {LOCK_FILE, f".{RUN_FILE}.draft", ".DS_Store"}
 
 

@@ -36,6 +36,11 @@ def read(tmp_path):
         lines(form="{:.5E} {:.5E}").replace("E", "D"),
         lines(form="0 {} {}"),
         "# made by hand\n" + lines(form="{} {}  # a point") + "Source: a catalogue of 1945, page 410\n",
+        lines() + "Thickness 12%\n",
+        "Name,Wing\nChord(mm),100\n\nX(mm),Y(mm)\n"
+        + lines()
+        + "\nCamber line,\nX(mm),Y(mm)\n"
+        + lines(UPPER),
         "MSES\n-2.0 3.0 -2.5 3.5\n" + lines(),
     ],
 )
@@ -59,6 +64,10 @@ def test_lednicers_layout(read, counts, between):
         (lines(UPPER) + "0.5 O.1\n" + lines(LOWER), "line 12"),
         (lines(UPPER) + "nan 0.1\n" + lines(LOWER), "line 12"),
         (lines(UPPER) + "0.5\n" + lines(LOWER), "line 12"),
+        (lines(UPPER) + "#N/A,#N/A\n" + lines(LOWER), "line 12"),
+        (lines(UPPER) + "NaN NaN\n" + lines(LOWER), "line 12"),
+        (lines() + "Another wing\n" + lines(), "line 22"),
+        (lines() + "0.9", "line 22"),
         (lines(form="{0} {1} {0}"), "three numbers"),
         (lines() + "1e999 0\n", "too large"),
     ],
@@ -72,3 +81,7 @@ def test_a_title_in_another_encoding_is_passed_over_and_utf16_is_named(read):
     np.testing.assert_array_equal(read("Göttingen\n" + lines(), "cp1252"), POINTS)
     with pytest.raises(DataError, match="UTF-16"):
         read(lines(), "utf-16")
+
+
+def test_lednicers_counts_are_no_point_even_in_millimetres(read):
+    assert len(read("11 11\n" + lines(100 * UPPER) + lines(100 * LOWER))) == 22

@@ -35,6 +35,8 @@ def test_the_form():
         1500 * POINTS + [300, -20],
         turned(POINTS, 7),
         np.roll(POINTS[:-1], 200, axis=0),
+        np.roll(POINTS[:-1:10], -2, axis=0),
+        POINTS[::10][:-2],
         BLUNT,
         np.concatenate([[[1, 0]], BLUNT[::10], [[1, 0]]]),
         np.concatenate([BLUNT[::10], BLUNT[:1]]),

@@ -57,7 +57,9 @@ def test_beside_the_release_a_run_trains_unless_it_starts_from_a_held_out_airfoi
     release = ruled_release(4, 2, 2)
     release.write(tmp_path / "source")
     run("new", naca_shape("4418"))
-    run("twin", release.initial[release.numbers["val"][0]].T)
+    run(
+        "twin", release.initial[release.numbers["val"][0]].T + np.array([0, 1e-3])
+    )  # as far as reading moves one
     assert convert(tmp_path).exit_code == 0
     view = open_view(tmp_path / "built")
     assert view.rows("train").scalars["case_id"].to_pylist() == ["0", "1", "2", "3", "own/new"]

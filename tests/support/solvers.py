@@ -54,7 +54,7 @@ class FormulaSolver:
 
     def sensitivities(self, flow, solution, objective):
         if self._fails("adjoint"):
-            return "the adjoint has diverged"
+            return Solution(status="diverged", log="the adjoint has diverged")
         points = np.zeros((self.size.layers, self.size.around, 2))
         if objective == "cl":
             points[0, :, 1] = 10 / self.size.around

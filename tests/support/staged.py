@@ -11,7 +11,7 @@ SMALL_PARTS = {
     "trend": {"steps": 150},
     "denoiser": {"steps": 700, "width": 48, "blocks": 2, "learning_rate": 0.008},
     "autoencoder": {"steps": 150, "width": 16},
-    "unet": {"steps": 300, "width": 8, "embedding": 32, "learning_rate": 0.006, "batch_size": 16},
+    "unet": {"steps": 1200, "width": 8, "embedding": 32, "learning_rate": 0.006, "batch_size": 16},
     "generator": {"steps": 300, "width": 32, "channels": 4, "learning_rate": 0.005, "batch_size": 16},
     "ensemble": {"steps": 300, "members": 2},
 }

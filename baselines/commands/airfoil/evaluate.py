@@ -31,7 +31,7 @@ LOG_LINES = 12
 @click.argument("sources", nargs=-1, metavar="FILE.dat|NACA|SUBMISSION...")
 @click.option("--mach", type=MACH)
 @click.option("--reynolds", type=REYNOLDS, help="On the chord.")
-@click.option("--alpha", type=ALPHA, metavar="DEG", help="From the file's x axis.")
+@click.option("--alpha", type=ALPHA, metavar="DEG", help="From the file's x axis. [default: its title's]")
 @click.option("--data", help="For submissions: airfoilopt, or a folder built from it.")
 @click.option(
     "--samples", type=click.IntRange(1), default=1, show_default=True, help="Of each submitted case."
@@ -56,6 +56,7 @@ def evaluate(
     **flow: float | None,
 ) -> None:
     """Solve an airfoil's flow with SU2. With --data, solve submissions and the true optima."""
+    from airfoilopt.dat import stated_alpha
     from airfoilopt.su2.batch import Solving
     from airfoilopt.su2.mesh import MeshSize
 
@@ -63,6 +64,8 @@ def evaluate(
         Solving(MeshSize.parse(mesh), max_minutes, workers, scheduler),
         choose_folder(out, "evaluation"),
     )
+    if len(sources) == 1 and not data and flow["alpha"] is None:
+        flow["alpha"] = stated_alpha(Path(sources[0]))
     given = {name: value for name, value in flow.items() if value is not None}
     if data and given:
         raise UsageError(
@@ -85,11 +88,11 @@ def _of_one(source: str, given: dict[str, float], solving: "Solving", out: Path)
     from airfoilopt.form import load_airfoil
     from airfoilopt.pictures.flow import draw_pressure
     from airfoilopt.su2.batch import solve_all
-    from airfoilopt.su2.config import Flow
+    from airfoilopt.su2.config import Flow, mach_warnings
     from blendednet.pictures.sheet import encode, one_line
 
     airfoil, mach = load_airfoil(source), given["mach"]
-    for change in airfoil.changes:
+    for change in [*airfoil.changes, *mach_warnings(mach)]:
         say(change)
     ((solution, log),) = solve_all(
         [(airfoil.shape, Flow(mach, given["reynolds"], given["alpha"] + airfoil.turned_deg))], solving
@@ -106,7 +109,7 @@ def _of_one(source: str, given: dict[str, float], solving: "Solving", out: Path)
     note = (
         "cl {cl:.4f}, cd {cd:.5f}, cm {cm:.4f}".format(**forces) + f". SU2, RANS with SA, mesh {solving.size}"
     )
-    surface = csv_bytes(solution.model_dump(include={"x", "y", "cp"}))
+    surface = csv_bytes(solution.surface)
     write_files(out, {"cp.png": encode(draw_pressure(solution, mach, title, note)), "surface.csv": surface})
     document = forces | given | {"iterations": solution.iterations, "log": str(log)}
     return document, f"{title}\n{note}\nWrote cp.png and surface.csv to {out}"

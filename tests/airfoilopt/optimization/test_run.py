@@ -3,6 +3,7 @@ import pytest
 
 from airfoilopt.optimization.run import make_setup, optimize
 from airfoilopt.su2.mesh import MeshSize
+from airfoilopt.su2.solver import Solution
 from hub.errors import DataError
 from tests.support.airfoils import naca_shape
 
@@ -69,3 +70,12 @@ def test_other_work_in_the_folder_is_left_alone(formula_solver, tmp_path):
         optimize(setup(4, cl_target=0.7), tmp_path / "run", 1)
     with pytest.raises(DataError, match="not an optimisation"):
         optimize(setup(4), tmp_path, 1)
+
+
+@pytest.mark.parametrize("method", ["solve", "sensitivities"])
+def test_a_time_limit_stops_the_run_and_does_not_steer_it(formula_solver, tmp_path, monkeypatch, method):
+    with monkeypatch.context() as patch, pytest.raises(DataError, match="larger --max-minutes"):
+        patch.setattr(formula_solver, method, lambda *given: Solution(status="timed out"))
+        optimize(setup(5), tmp_path / "run", 1)
+    resumed, whole = (optimize(setup(5), tmp_path / name, 1) for name in ("run", "whole"))
+    assert resumed.best.point == whole.best.point

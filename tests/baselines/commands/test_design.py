@@ -85,3 +85,8 @@ def test_a_condition_outside_the_data_is_named(design):
 def test_a_wrong_call_names_its_cause(design, wrong, cause):
     result = design(wrong)
     assert (result.exit_code, cause in result.output) == (2, True), result.output
+
+
+def test_both_ends_of_the_stated_range_can_be_designed_for(design):
+    for end in json.loads(design("--json").stdout)["reachable"]:
+        assert design("--count=1", target=end).exit_code == 0

@@ -43,7 +43,7 @@ def test_a_fixed_parameter_stays():
 
 def test_the_reachable_range_finds_a_corner_and_a_summit_inside_the_box():
     hill = Formula(lambda x, y: 5 - (x - 0.2) ** 2 - (y + 0.3) ** 2)
-    assert reachable(hill, problem(0.0))[0].tolist() == pytest.approx([5 - 1.2**2 - 1.3**2, 5], abs=1e-3)
+    assert reachable(hill, problem(0.0))[0][0].tolist() == pytest.approx([5 - 1.2**2 - 1.3**2, 5], abs=1e-3)
 
 
 def test_each_row_keeps_its_own_nearest_designs():

@@ -9,7 +9,7 @@ from baselines.scoring.inverse import accuracy, diversity, recovery
 from blendednet.planform import BOUNDS
 from hub.errors import DataError
 from tests.support.releases import blendednet
-from tests.support.tables import inverse_columns, submit_designs
+from tests.support.tables import build_table, inverse_columns, submit_designs
 
 
 @pytest.fixture(scope="module")
@@ -107,3 +107,19 @@ def changed(columns, name, row, value):
 def test_a_faulty_submission_is_refused(view, tmp_path, spoil, cause):
     with pytest.raises(DataError, match=cause):
         score(submit_designs(tmp_path, spoil(inverse_columns(view))), view.folder)
+
+
+def test_two_distant_designs_repeated_have_no_rank(view, tmp_path):
+    columns = inverse_columns(view)
+    columns |= {name: np.tile(columns[name][:2], 600) for name in BOUNDS}
+    assert "min_dist is 0" in score(submit_designs(tmp_path, columns), view.folder).not_ranked
+
+
+def test_designs_for_a_case_without_a_target_are_passed_over(tmp_path):
+    data = build_table(
+        tmp_path, 40, 6, lambda split, number, row: row if number or split == "data" else row | {"CD": -1}
+    )
+    assert (
+        score(submit_designs(tmp_path / "entry", inverse_columns(open_view(data, "scalars"))), data).cases
+        == 5
+    )

@@ -136,3 +136,17 @@ def test_wrong_calls_name_their_cause(trained, ruled_table, ruled_airfoils, tmp_
     ]:
         result = run_command(*call, "--out", tmp_path / "run")
         assert (result.exit_code, cause in result.output) == (2, True), result.output
+
+
+def test_half_of_a_runs_designs_claim_the_folder(trained, ruled_table, tmp_path):
+    call = ["opt", "--data", ruled_table, "--pretrained", trained("opt"), "--out", tmp_path]
+    run_command(*call)
+    shutil.rmtree(tmp_path / "submission")
+    (tmp_path / "score.json").unlink()
+    assert "holds another run" in run_command(*call, "--set=descent_steps=0").output
+
+
+def test_a_model_from_another_partition_is_scored_but_not_ranked(trained, ruled_table, tmp_path):
+    call = ["coefficients", "--data", ruled_table, "--pretrained", trained("coefficients"), "--out"]
+    assert "not ranked" not in run_command(*call, tmp_path / "same").stdout
+    assert "not ranked" in run_command(*call, tmp_path / "other", "--partition=scarce").stdout
