@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -43,17 +44,23 @@ def solve_all(designs: Sequence[tuple[np.ndarray, Flow]], solving: Solving) -> l
         paths = [folder / _key(*design, solving.size, version) for design in designs]
         solutions = {path: _cached(path) for path in paths}
         needed = {path: design for path, design in zip(paths, designs, strict=True) if not solutions[path]}
-        waits = {path: pool.start(_solve, (*design, solving)) for path, design in needed.items()}
-        with progress_bar("Solving", len(solutions), initial=len(solutions) - len(waits), unit="flow") as bar:
-            for path, wait in waits.items():
-                if isinstance(solution := wait(), DataError):
-                    raise DataError(f"SU2 could not be run: {solution}")
-                write_atomically(path.with_suffix(".log"), solution.log.encode())
-                write_atomically(
-                    path.with_suffix(".json"), solution.model_dump_json(exclude={"log"}).encode()
-                )
-                solutions[path] = solution
-                bar.update()
+
+        def solve_and_keep(path: Path) -> None:
+            if isinstance(solution := pool.start(_solve, (*needed[path], solving))(), DataError):
+                raise DataError(f"SU2 could not be run: {solution}")
+            write_atomically(path.with_suffix(".log"), solution.log.encode())
+            write_atomically(path.with_suffix(".json"), solution.model_dump_json(exclude={"log"}).encode())
+            solutions[path] = solution
+
+        # Each is kept as it ends, so a kill loses nothing that waited behind a slow one.
+        threads, cached = ThreadPoolExecutor(pool.size), len(solutions) - len(needed)
+        try:
+            with progress_bar("Solving", len(solutions), initial=cached, unit="flow") as bar:
+                for ended in as_completed([threads.submit(solve_and_keep, path) for path in needed]):
+                    ended.result()
+                    bar.update()
+        finally:
+            threads.shutdown(cancel_futures=True)
     return [(own, path.with_suffix(".log")) for path in paths if (own := solutions[path])]
 
 

@@ -57,7 +57,7 @@ _DIRECT = {
     "CFL_NUMBER": 10,
     "CFL_ADAPT": "YES",
     "CFL_ADAPT_PARAM": "(0.5, 1.15, 10, 2000)",
-    "ITER": 3000,
+    "ITER": 1200,
     "CONV_FIELD": "(LIFT, DRAG)",
     "CONV_CAUCHY_ELEMS": 30,
     "CONV_CAUCHY_EPS": 1e-5,

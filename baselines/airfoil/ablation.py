@@ -7,6 +7,7 @@ import matplotlib.style
 import numpy as np
 import torch
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from airfoilopt.pictures.style import FAINT, STYLE, new_figure
 from baselines.airfoil.aero_ddm import STEPS, AeroDDM
@@ -90,6 +91,10 @@ def draw_ablation(rows: Sequence[Mapping[str, Any]], title: str) -> Figure:
             if own := [(row["steps"], row[name]) for row in others if row["start"] == start]:
                 axes.plot(*np.array(own).T, ".-", label=label)
         axes.axhline(whole[name], color=FAINT, linestyle="--", label=f"{STEPS:,} steps from noise")
-        axes.set(xscale="log", yscale="log", xlabel="first step", ylabel=name)
+        axes.set(yscale="log", xlabel="first step", ylabel=name)
+        # A log axis's own labels are formulas, which the style leaves unparsed.
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter(NullFormatter())
     figure.axes[0].legend(loc="upper right")
     return figure

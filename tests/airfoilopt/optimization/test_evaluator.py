@@ -17,7 +17,9 @@ def test_su2s_adjoint_gradients_match_finite_differences(su2, tmp_path):
     problem = {"mach": 0.6, "reynolds": 5e6, "cl_target": 0.6, "area_ratio_min": 0.9}
     setup = make_setup(naca_shape("2412"), problem, None, MeshSize(64, 32), 10)
     evaluator, point = Evaluator(Record(solver="SU2", setup=setup), tmp_path, 5), np.array(setup.start)
-    evaluator.solver = Solver(evaluator.solver.folder, evaluator.solver.size, 5, CONV_CAUCHY_EPS=1e-11)
+    evaluator.solver = Solver(
+        evaluator.solver.folder, evaluator.solver.size, 5, CONV_CAUCHY_EPS=1e-11, ITER=3000
+    )
     gradients = evaluator.gradients(evaluator.forces(point))
     for index, step in STEPS.items():
         up, down = (evaluator.forces(point + sign * step * np.eye(21)[index]) for sign in (1, -1))
