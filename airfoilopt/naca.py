@@ -28,10 +28,8 @@ def naca(digits: str) -> np.ndarray:
     camber = _four_digit_camber(digits, x) if len(digits) == 4 else _five_digit_camber(digits, x)
     slope = np.arctan(np.gradient(camber, x))
     half = 5 * thickness * (0.2969 * np.sqrt(x) + polyval(x, _THICKNESS))
-    line, offset = (
-        np.column_stack([x, camber]),
-        half[:, None] * np.column_stack([-np.sin(slope), np.cos(slope)]),
-    )
+    line = np.column_stack([x, camber])
+    offset = half[:, None] * np.column_stack([-np.sin(slope), np.cos(slope)])
     return np.concatenate([(line + offset)[::-1], (line - offset)[1:]])
 
 

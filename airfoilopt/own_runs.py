@@ -43,10 +43,8 @@ def _splits(own: Sequence[Case], published: Sequence[Case]) -> list[str]:
     if not published:
         shapes = np.array([case.initial for case in own])
         return [any_split(group) for group in geometry_ids(shapes, _SAME_START)] if own else []
-    shapes, ranks = (
-        np.array([c.initial for c in published]),
-        np.array([SPLITS.index(c.split) for c in published]),
-    )
+    shapes = np.array([c.initial for c in published])
+    ranks = np.array([SPLITS.index(c.split) for c in published])
     distances = (np.sqrt(((shapes - case.initial) ** 2).mean(axis=(1, 2))) for case in own)
     return [SPLITS[ranks[apart < _SAME_START].max(initial=0)] for apart in distances]
 
@@ -58,10 +56,8 @@ def _case(case_id: str, place: str, record: Record) -> Case:
         raise DataError("no evaluation meets the constraints")
     # A trajectory ends on its optimum, as the release's do.
     steps = [*record.evaluations, *[best] * (best is not record.evaluations[-1])]
-    initial, shapes = (
-        np.array(record.setup.initial),
-        np.array([respace(np.array(s.coordinates)) for s in steps]),
-    )
+    initial = np.array(record.setup.initial)
+    shapes = np.array([respace(np.array(s.coordinates)) for s in steps])
     rows = [_parameters(record, step, float(area(initial))) for step in steps]
     parameters = np.array([[row[name] for name in PARAMETERS] for row in rows])
     trajectory = Trajectory(-1, np.arange(len(steps)), parameters, shapes, place)

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import mkdtemp
 from time import monotonic
 
 import numpy as np
@@ -31,7 +32,11 @@ class Evaluator:
     ) -> None:
         self.record, self.folder, self._on_evaluation = record, folder, on_evaluation
         self.geometry = Geometry.of(np.array(record.setup.initial), record.setup.area_ratio_min)
-        self.solver = Solver(folder / WORK_FOLDER, MeshSize.parse(record.setup.mesh), minutes)
+        # A folder for each sitting, since the solver of a killed one may still be writing.
+        (folder / WORK_FOLDER).mkdir(exist_ok=True)
+        self.solver = Solver(
+            Path(mkdtemp(dir=folder / WORK_FOLDER)), MeshSize.parse(record.setup.mesh), minutes
+        )
         self._solved: tuple[list[float], Solution] | None = None
 
     def known(self, point: np.ndarray) -> Evaluation | None:
@@ -69,7 +74,7 @@ class Evaluator:
     def finish(self, ending: str) -> None:
         self.record.ending = ending
         self.save()
-        shutil.rmtree(self.solver.folder)
+        shutil.rmtree(self.folder / WORK_FOLDER, ignore_errors=True)
 
     def _shape(self, point: np.ndarray) -> np.ndarray:
         return ffd.deform(self.geometry.initial, point[:-1])

@@ -82,10 +82,8 @@ def fly(entries: Sequence[Designs], rows: Rows, solving: Solving) -> list[Flown]
 def _measure(
     entry: Designs, solutions: list[tuple[Solution, Path]], references: Sequence[Mapping], rows: Rows
 ) -> Flown:
-    sums, counts = (
-        {name: np.zeros(len(rows)) for name in (*GAPS, "drag_bias_counts", "lift_to_target")},
-        np.zeros(len(rows)),
-    )
+    sums = {name: np.zeros(len(rows)) for name in (*GAPS, "drag_bias_counts", "lift_to_target")}
+    counts = np.zeros(len(rows))
     targets = rows.numbers("cl_target")
     for case, (solution, _) in zip(entry.case, solutions, strict=True):
         cl, cd = references[case]["cl"], references[case]["cd"]

@@ -91,10 +91,8 @@ class PlanformDenoiser(Part):
 
     def sample(self, problem: Problem, trend: Trend, steps: int, generator: torch.Generator) -> Tensor:
         """A design for each row, in `steps` of the reverse process. Clean estimates stay in the box."""
-        (low, high), wanted = (
-            self._to_unit(problem.box),
-            self._wanted(problem.conditions, problem.targets, trend),
-        )
+        low, high = self._to_unit(problem.box)
+        wanted = self._wanted(problem.conditions, problem.targets, trend)
         noisy = normal(low.expand(len(problem), -1), generator)
         for step, earlier in descending_steps(DIFFUSION_STEPS, steps):
             noise = self.predict_noise(noisy, torch.full((len(problem),), step, device=noisy.device), wanted)

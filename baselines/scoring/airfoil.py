@@ -32,10 +32,8 @@ def read_designs(submission: Submission, rows: Rows) -> tuple[np.ndarray, np.nda
 
 def read_truth(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """Rounded to float32 as a submission is, so that a submitted truth scores zero."""
-    shapes, angles = (
-        read_shapes(rows, "optimized").astype(np.float32),
-        rows.numbers("alpha_deg").astype(np.float32),
-    )
+    shapes = read_shapes(rows, "optimized").astype(np.float32)
+    angles = rows.numbers("alpha_deg").astype(np.float32)
     return shapes.astype(np.float64), angles.astype(np.float64)
 
 

@@ -77,11 +77,9 @@ class TableTraining(Training):
 
     def progress(self, step: int, epoch: float, clock: float) -> float:
         """The schedule hurries if the steps would not fit. The head start keeps other runs exact."""
-        return (
-            epoch / self.epochs
-            if self.epochs
-            else max(step / self.steps, (clock - HEAD_START) / (1 - HEAD_START))
-        )
+        if self.epochs:
+            return epoch / self.epochs
+        return max(step / self.steps, (clock - HEAD_START) / (1 - HEAD_START))
 
 
 # What the paper's appendix gives for all six models. Each adds its own optimiser and batch size.

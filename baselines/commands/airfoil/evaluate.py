@@ -60,10 +60,8 @@ def evaluate(
     from airfoilopt.su2.batch import Solving
     from airfoilopt.su2.mesh import MeshSize
 
-    solving, out = (
-        Solving(MeshSize.parse(mesh), max_minutes, workers, scheduler),
-        choose_folder(out, "evaluation"),
-    )
+    solving = Solving(MeshSize.parse(mesh), max_minutes, workers, scheduler)
+    out = choose_folder(out, "evaluation")
     if len(sources) == 1 and not data and flow["alpha"] is None:
         flow["alpha"] = stated_alpha(Path(sources[0]))
     given = {name: value for name, value in flow.items() if value is not None}
