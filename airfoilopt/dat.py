@@ -32,7 +32,9 @@ def read_dat(path: Path) -> np.ndarray:
         if len(values := _numbers(row)) in (2, 3):
             rows[number] = values
     if len(rows) < FEWEST_POINTS:
-        raise DataError(f"{path} has {len(rows)} lines of x and y, and an airfoil needs {FEWEST_POINTS}")
+        raise DataError(
+            f"{path} has {len(rows)} lines of x and y alone, and an airfoil needs {FEWEST_POINTS}"
+        )
     first, last = min(rows), max(rows)
     following = min((number for number in cells if number > last), default=0)
     for number in sorted(cells.keys() - rows.keys()):
@@ -55,7 +57,9 @@ def stated_alpha(path: Path) -> float | None:
 
 
 def _cells(line: str) -> list[str]:
-    line = re.sub(r'[()]|",?"?', " ", line.replace("\N{MINUS SIGN}", "-"))
+    # Brackets around one number are a minus sign in some spreadsheets.
+    line = re.sub(r"\((\d*[.,]?\d+)\)", r"-\1", line.replace("\N{MINUS SIGN}", "-"))
+    line = re.sub(r'[()]|",?"?', " ", line)
     cells = [cell.strip(",") for cell in re.split(r"[;\s]+", line) if cell.strip(",")]
     # A comma is the decimal mark only where something else parts the columns.
     if len(cells) > 1:

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -33,6 +35,8 @@ def read(tmp_path):
         lines(form="{}\t{}").replace(".", ","),
         lines(form='"{}","{}"'),
         lines(form=" {} , {}"),
+        lines(form="({}, {})"),
+        re.sub(r"(?<!e)-([\d.]+)(?=\s)", r"(\1)", lines()),
         lines(form="{:.5E} {:.5E}").replace("E", "D"),
         lines(form="0 {} {}"),
         "# made by hand\n" + lines(form="{} {}  # a point") + "Source: a catalogue of 1945, page 410\n",
