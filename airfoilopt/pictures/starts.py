@@ -28,5 +28,5 @@ def draw_starts(cases: Sequence[Mapping[str, Record]], title: str) -> Figure:
         right.plot(SHARES, 100 * (1 - curve / np.where(curves[COLD] > 0, curves[COLD], np.nan)))
     left.set(xlabel="share of the run's evaluations", ylabel="COG of cl / cd")
     right.set(xlabel="share of the run's evaluations", ylabel="RiCOG (%)")
-    left.legend(loc="upper left")
+    figure.legend(loc="outside right center")
     return figure
