@@ -16,14 +16,14 @@ def area(shapes: np.ndarray) -> np.ndarray:
     return (x * np.roll(y, -1, axis=-1) - np.roll(x, -1, axis=-1) * y).sum(axis=-1) / 2
 
 
-def arc_fractions(shape: np.ndarray) -> np.ndarray:
-    lengths = np.append(0, np.linalg.norm(np.diff(shape, axis=0), axis=1).cumsum())
-    return lengths / lengths[-1]
+def arc_lengths(shape: np.ndarray) -> np.ndarray:
+    return np.append(0, np.linalg.norm(np.diff(shape, axis=0), axis=1).cumsum())
 
 
 def spline(shape: np.ndarray) -> CubicSpline:
     """The curve through the points, from 0 at the first to 1 at the last."""
-    fractions, distinct = np.unique(arc_fractions(shape), return_index=True)
+    lengths = arc_lengths(shape)
+    fractions, distinct = np.unique(lengths / lengths[-1], return_index=True)
     return CubicSpline(fractions, shape[distinct])
 
 
@@ -64,7 +64,7 @@ def curve_distance(first: np.ndarray, second: np.ndarray) -> float:
 
 def _mean_square_gap(shape: np.ndarray, other: np.ndarray) -> float:
     # Midpoints of equal pieces of the outline. One that has no length is a point.
-    lengths = np.append(0, np.linalg.norm(np.diff(shape, axis=0), axis=1).cumsum())
+    lengths = arc_lengths(shape)
     along = (np.arange(POINTS) + 0.5) / POINTS * lengths[-1]
     x, y = (np.interp(along, lengths, shape[:, axis])[:, None] - other[:-1, axis] for axis in (0, 1))
     dx, dy = np.diff(other, axis=0).T

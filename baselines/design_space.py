@@ -13,6 +13,8 @@ from hub.errors import DataError
 from hub.store.reading import Rows, StoredView
 
 DESIGNS_A_CASE = 100
+# Of a parameter's range, so that a published bound such as 0.2 passes where the data stops at 0.1999.
+BOX_TOLERANCE = 0.005
 
 
 class DesignSpace(BaseModel):

@@ -28,9 +28,9 @@ def compare(records: Mapping[str, Record]) -> dict[str, dict[str, float]]:
 
     In the thesis's COG a step that overshoots the lift cancels others, so an absolute one is beside it.
     """
-    gaps = {}
+    gaps, optimum = {}, best_ratio(records)
     for start, record in records.items():
-        optimum, found = best_ratio(records), ratios(record)
+        found = ratios(record)
         own = {"cog": cog(found, optimum), "cog_absolute": float(iog(found, optimum).sum())}
         gaps[start] = own if record.best else dict.fromkeys(own, np.nan)
     return {

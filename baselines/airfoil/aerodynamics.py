@@ -1,6 +1,6 @@
 """The thesis's Table 6.2: how submitted airfoils fly, against the true optima in the same solver."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,10 +13,11 @@ from airfoilopt.su2.solver import Solution
 from airfoilopt.views import COUNTS_PER_UNIT_DRAG
 from baselines.scoring.airfoil import read_designs, read_truth
 from baselines.scoring.result import Estimate
-from baselines.scoring.score import check_card, estimate
-from baselines.scoring.statistics import ratio
+from baselines.scoring.score import TASKS, check_card, estimate, scored_rows
+from baselines.scoring.statistics import mean
 from baselines.submission import Submission
 from hub.errors import DataError
+from hub.resolve import announce, open_view
 from hub.store.reading import Rows, StoredView
 
 OPTIMA = "true optima"
@@ -46,6 +47,15 @@ class Flown:
         for case_id, (solution, log) in zip(self.case_ids, self.solutions, strict=True):
             if solution.status != "converged":
                 yield case_id, solution.status, log
+
+
+def open_cases(
+    data: str, partition: str | None, split: str, submissions: Iterable[Submission]
+) -> tuple[StoredView, Rows]:
+    """Without `partition`, in the first submission's."""
+    partition = partition or next((own.card.partition for own in submissions), None) or "default"
+    announce(view := open_view(data, "optima", partition))
+    return view, scored_rows(TASKS["airfoil"], view, split)
 
 
 def submitted_designs(submission: Submission, view: StoredView, rows: Rows, samples: int) -> Designs:
@@ -95,8 +105,6 @@ def _measure(
             sums[name][case] += value
         counts[case] += 1
     with np.errstate(all="ignore"):
-        metrics, _ = estimate(
-            {name: ratio(own / counts.clip(1), counts > 0) for name, own in sums.items()}, rows
-        )
+        metrics, _ = estimate({name: mean(own / counts, counts > 0) for name, own in sums.items()}, rows)
     case_ids = rows.scalars["case_id"].take(entry.case).to_pylist()
     return Flown(entry.name, case_ids, solutions, int(counts.sum()), metrics)

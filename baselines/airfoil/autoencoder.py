@@ -139,7 +139,6 @@ class Reconstruction(StagedModel):
     example = "# Other airfoil models take it: python -m baselines.run aero-ddm --reuse FOLDER"
     Spec = AirfoilSpec
     part_kinds = (BezierAutoencoder,)
-    presets: ClassVar[dict[str, dict[str, Any]]] = {"default": {}, "paper": {}}
 
     @torch.no_grad()
     def answer(self, rows: Rows, seed: int, folder: Path) -> Answers:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -41,7 +41,6 @@ class AirfoilModel(StagedModel):
     )
     Spec = AirfoilSpec
     Options = AirfoilOptions
-    presets: ClassVar[dict[str, dict[str, Any]]] = {"default": {}, "paper": {}}
     spec: AirfoilSpec
 
     def sample(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from baselines.commands.conditions import check_inputs, flight_options, with_others, with_reynolds
-from baselines.commands.output import choose_folder, csv_bytes, write_files
+from baselines.commands.output import FORCE_NAMES, choose_folder, csv_bytes, write_files
 from baselines.training.extra import require_torch
 from hub.errors import UsageError
 from hub.progress import printable, say
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from baselines.inverse.designer import Proposal
 
 MOST_DESIGNS, STL_POINTS = 100, 20_000
-HEADINGS = {"cl": "CL", "cd": "CD", "cm": "CM", "ld": "L/D"}
 
 
 @click.command()
@@ -78,7 +77,7 @@ def design(
     ]
     warnings = [*proposal.warnings, *(f"This model does not take {name}" for name in unused)]
 
-    label = f"{model.name}, trained on {model.origin.label}"
+    label = model.origin.describe(model.name)
     rows = [{"design": number, **row, **conditions} for number, row in enumerate(proposal.designs, 1)]
     files = {"designs.csv": csv_bytes(rows)}
     files["outlines.png"] = _picture(proposal, conditions, target, label, model.origin.synthetic)
@@ -86,7 +85,7 @@ def design(
     for warning in warnings:
         say(f"Warning: {warning}")
     if as_json:
-        origin = {"model": model.name, "dataset": model.origin.dataset, "synthetic": model.origin.synthetic}
+        origin = model.origin.facts(model.name)
         details = {"conditions": conditions, "warnings": warnings, "out": str(out)}
         click.echo(json.dumps(vars(proposal) | origin | details, indent=2))
     else:
@@ -121,7 +120,7 @@ def _table(proposal: "Proposal") -> list[str]:
     rows = [
         [str(n), *(f"{value:.4g}" for value in row.values())] for n, row in enumerate(proposal.designs, 1)
     ]
-    return aligned([["design", *(HEADINGS.get(name, name) for name in proposal.designs[0])], *rows])
+    return aligned([["design", *(FORCE_NAMES.get(name, name) for name in proposal.designs[0])], *rows])
 
 
 def _caveats(proposal: "Proposal") -> list[str]:

@@ -8,6 +8,8 @@ from typing import Any
 from hub.errors import UsageError
 from hub.files import write_atomically
 
+FORCE_NAMES = {"cl": "CL", "cd": "CD", "cm": "CM", "ld": "L/D"}
+
 
 def choose_folder(given: Path | None, default: str) -> Path:
     """`given`, if it is new or empty. Without it, the first free one of `default`, `default-2` and so on."""

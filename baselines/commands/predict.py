@@ -14,11 +14,10 @@ from baselines.commands.conditions import (
     with_others,
     with_reynolds,
 )
+from baselines.commands.output import FORCE_NAMES
 from baselines.training.extra import require_torch
 from hub.errors import UsageError
 from hub.progress import printable, say
-
-FORCE_NAMES = {"cl": "CL", "cd": "CD", "cm": "CM", "ld": "L/D"}
 
 
 def planform_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -77,13 +76,13 @@ def predict(
         result = predict_design(model, conditions, surface, points or LOFT_POINTS)
     warnings = [*result.warnings, *_unused(model.spec.ranges, conditions, mesh is None, length)]
 
-    label = f"{model.name}, trained on {model.origin.label}"
+    label = model.origin.describe(model.name)
     known = {name: value for name, value in result.forces.items() if value is not None}
     write_vtp(out, result.surface, result.fields, {**conditions, **known, "model": label})
     for warning in warnings:
         say(f"Warning: {warning}")
     if as_json:
-        origin = {"model": model.name, "dataset": model.origin.dataset, "synthetic": model.origin.synthetic}
+        origin = model.origin.facts(model.name)
         details = {"channels": list(result.fields), "conditions": conditions, "warnings": warnings}
         click.echo(json.dumps(result.forces | origin | details | {"out": str(out)}, indent=2))
         return

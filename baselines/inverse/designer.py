@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from baselines.design_space import DESIGNS_A_CASE, DesignSpace
+from baselines.design_space import BOX_TOLERANCE, DESIGNS_A_CASE, DesignSpace
 from baselines.inverse.model import InverseModel, PlanformModel
 from baselines.inverse.search import land, reachable, spread_out
 from baselines.scales import outside_ranges, standardise
@@ -19,8 +19,6 @@ ON_TARGET = 0.01
 _FINAL_STEPS = 60
 # In standard deviations: designs closer than this are one design.
 _ALIKE = 0.05
-# Of a parameter's range, so that a published bound such as 0.2 passes where the data stops at 0.1999.
-_ROUND_BOUND = 0.005
 
 
 class UnreachableTarget(DataError):
@@ -103,7 +101,7 @@ def _narrowed_box(space: DesignSpace, bounds: Bounds) -> np.ndarray:
         if name not in names:
             raise UsageError(f"This model does not vary {name}. Its parameters are: {', '.join(names)}")
         first, last = space.box[:, names.index(name)]
-        slack = _ROUND_BOUND * (last - first)
+        slack = BOX_TOLERANCE * (last - first)
         if low > last + slack or high < first - slack:
             raise UsageError(
                 f"{name} must lie within {first:.4g} and {last:.4g}, where the model was trained"

@@ -28,7 +28,6 @@ class PlanformModel(StagedModel):
 
     Spec = DesignSpace
     part_kinds: ClassVar[tuple[type[Part], ...]] = (CoefficientNetwork,)
-    presets: ClassVar[dict[str, dict[str, Any]]] = {"default": {}, "paper": {}}
     example = (
         "from baselines import PlanformModel\n\n"
         'coefficients = PlanformModel.from_pretrained("this folder").predict(row)'

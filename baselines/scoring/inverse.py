@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
-from baselines.design_space import DESIGNS_A_CASE, DesignSpace, lift_to_drag, with_ratio
+from baselines.design_space import BOX_TOLERANCE, DESIGNS_A_CASE, DesignSpace, lift_to_drag, with_ratio
 from baselines.scoring.judge import judge_of
 from baselines.scoring.statistics import Metric, constant, mean, r2_of_errors
 from baselines.scoring.task import Evaluation, Task
@@ -15,8 +15,6 @@ from hub.store.reading import Rows, StoredView
 # Well below every row of the paper's Table 9. The second stops a few distant designs from being repeated.
 LEAST_MPD, LEAST_MIN_DIST = 1.0, 0.25
 RECOVERED_MRE = 0.2
-# Of a parameter's range. A whole release's training split stops just short of its published bounds.
-BOX_TOLERANCE = 0.005
 
 
 def evaluate(submission: Submission, view: StoredView, rows: Rows) -> Evaluation:

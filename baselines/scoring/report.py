@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from baselines.scoring.result import Estimate, Score
 
@@ -82,6 +83,12 @@ def _metric_tables(score: Score) -> list[list[list[str]]]:
         groups[tuple(cells)].append([quantity, *cells.values()])
     tables = [[["", *metrics], *rows] for metrics, rows in groups.items()]
     return [list(map(list, zip(*t, strict=True))) if len(t[0]) > max(len(t), 4) else t for t in tables]
+
+
+def aligned_records(records: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Rows of text and numbers by name, under those names."""
+    cells = [[v if isinstance(v, str) else number(v) for v in record.values()] for record in records]
+    return aligned([list(records[0]), *cells])
 
 
 def aligned(rows: list[list[str]]) -> list[str]:

@@ -61,7 +61,7 @@ class StagedModel:
     """In the order of training."""
     Options: ClassVar[type[Settings]] = Settings
     """How it answers, which can change without training again."""
-    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"default": {}}
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"default": {}, "paper": {}}
 
     def __init__(
         self, name: str, spec: Any, sizes: Mapping[str, Settings], options: Any, origin: Origin

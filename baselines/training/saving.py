@@ -44,6 +44,13 @@ class Origin(BaseModel):
     def label(self) -> str:
         return f"{self.dataset} (synthetic data, not CFD)" if self.synthetic else self.dataset
 
+    def describe(self, model: str) -> str:
+        return f"{model}, trained on {self.label}"
+
+    def facts(self, model: str) -> dict[str, str | bool]:
+        """The same, for a command's JSON."""
+        return {"model": model, "dataset": self.dataset, "synthetic": self.synthetic}
+
     def provenance(self, view: StoredView) -> str:
         """What a reader of the model's score on `view` should know."""
         trained = f"This model was trained on {self.label}."

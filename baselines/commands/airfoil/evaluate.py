@@ -122,15 +122,11 @@ def _of_submissions(
     solving: "Solving",
     out: Path,
 ) -> tuple[dict, str]:
-    from baselines.airfoil.aerodynamics import fly, submitted_designs
-    from baselines.scoring.score import TASKS, scored_rows
+    from baselines.airfoil.aerodynamics import fly, open_cases, submitted_designs
     from baselines.submission import Submission
-    from hub.resolve import announce, open_view
 
     submissions = [Submission(source) for source in sources]
-    partition = partition or next((own.card.partition for own in submissions), None) or "default"
-    announce(view := open_view(data, "optima", partition))
-    rows = scored_rows(TASKS["airfoil"], view, split)
+    view, rows = open_cases(data, partition, split, submissions)
     flown = fly([submitted_designs(own, view, rows, samples) for own in submissions], rows, solving)
     names = [flown[0].name, *sources]
     solves = [

@@ -61,7 +61,7 @@ def generate(
         designs.append(
             {"file": file, "alpha_deg": alpha, "area_ratio": area(shape) / initial_area, "fault": fault}
         )
-    label = f"{model.name}, trained on {model.origin.label}"
+    label = model.origin.describe(model.name)
     stated = "Mach {mach:g}, Re {reynolds:.3g}, cl {cl_target:g}, area at least {area_ratio_min:g}".format(
         **problem
     )
@@ -73,7 +73,7 @@ def generate(
     for line in [*initial.changes, *(f"Warning: {warning}" for warning in warnings)]:
         say(line)
     if as_json:
-        origin = {"model": model.name, "dataset": model.origin.dataset, "synthetic": model.origin.synthetic}
+        origin = model.origin.facts(model.name)
         details = {"conditions": problem, "warnings": warnings, "out": str(out)}
         click.echo(json.dumps({"designs": designs} | origin | details, indent=2))
         return

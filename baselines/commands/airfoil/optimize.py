@@ -47,7 +47,7 @@ def optimize(
     from airfoilopt.pictures.designs import draw_designs
     from airfoilopt.su2.config import mach_warnings
     from airfoilopt.su2.mesh import MeshSize
-    from baselines.scoring.report import aligned, number
+    from baselines.scoring.report import aligned_records
     from blendednet.pictures.sheet import encode, one_line
 
     initial, warm = load_airfoil(source), None
@@ -69,8 +69,7 @@ def optimize(
         | own.model_dump(include={"cl", "cd", "area_ratio", "status"})
         for step, own in enumerate(record.evaluations)
     ]
-    rows = [[value if isinstance(value, str) else number(value) for value in step.values()] for step in steps]
-    table = [*aligned([list(steps[0]), *rows]), "", f"It ended because {record.ending}."]
+    table = [*aligned_records(steps), "", f"It ended because {record.ending}."]
     if not (best := record.best):
         raise DataError(
             "\n".join(["No evaluation met the target lift and the constraints.", *table, f"See {out}"])

@@ -11,7 +11,7 @@ from baselines.commands.output import csv_bytes, write_files
 from hub.errors import UsageError
 from hub.progress import printable
 
-COLD, OPTIMUM = "cold", "optimum"
+OPTIMUM = "optimum"
 
 
 @click.command()
@@ -48,21 +48,17 @@ def warmstart(
     from airfoilopt.pictures.starts import draw_starts
     from airfoilopt.su2.batch import Solving
     from airfoilopt.su2.mesh import MeshSize
-    from baselines.airfoil.aerodynamics import submitted_designs, true_optima
+    from baselines.airfoil.aerodynamics import open_cases, submitted_designs, true_optima
     from baselines.airfoil.warm_starts import run_starts, summarise
-    from baselines.scoring.report import aligned, number
-    from baselines.scoring.score import TASKS, scored_rows
+    from baselines.scoring.report import aligned_records
     from baselines.submission import Submission
     from blendednet.pictures.sheet import encode
-    from hub.resolve import announce, open_view
 
     solving = Solving(MeshSize.parse(mesh), max_minutes, workers)
     submissions = {name: Submission(folder) for name, folder in _named(starts).items()}
     if not submissions and not optimum:
         raise UsageError("Give a --start or --optimum to compare with the cold start")
-    partition = partition or next((own.card.partition for own in submissions.values()), None) or "default"
-    announce(view := open_view(data, "optima", partition))
-    rows = scored_rows(TASKS["airfoil"], view, split)
+    view, rows = open_cases(data, partition, split, submissions.values())
     designs = {name: submitted_designs(own, view, rows, 1) for name, own in submissions.items()}
     designs |= {OPTIMUM: true_optima(rows)} if optimum else {}
     runs = run_starts(rows, list(dict.fromkeys(case_ids)), designs, evaluations, solving, out)
@@ -73,12 +69,13 @@ def warmstart(
     write_files(
         out, {"starts.csv": csv_bytes(table), "starts.png": encode(draw_starts(list(runs.values()), title))}
     )
-    cells = [[value if isinstance(value, str) else number(value) for value in row.values()] for row in table]
-    lines = [title, "", *aligned([list(table[0]), *cells]), "", f"Wrote starts.csv and starts.png to {out}"]
+    lines = [title, "", *aligned_records(table), "", f"Wrote starts.csv and starts.png to {out}"]
     click.echo(printable("\n".join(lines)))
 
 
 def _named(starts: Iterable[str]) -> dict[str, str]:
+    from airfoilopt.optimization.comparison import COLD
+
     named: dict[str, str] = {}
     for start in starts:
         name, _, folder = start.partition("=")
