@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from baselines.fields.batch import Batch, MeshBatch
 from baselines.fields.loader import SurfaceLoader
+from baselines.fields.loss import relative_loss
 from baselines.fields.spec import FieldSpec
 from baselines.models.part import Part, Parts
 from baselines.training.devices import Place
@@ -49,6 +50,8 @@ class FieldNetwork(Part):
 
     def loss(self, predicted: Tensor, batch: Batch) -> Tensor:
         """Return the mean loss of the batch's cases. On validation, it also chooses the checkpoint."""
+        if self.training_settings.relative_loss:
+            return relative_loss(predicted, batch, self.spec, self._loss_area_power)
         return nn.functional.mse_loss(predicted, batch.targets)
 
     def augment_batch(self, batch: Any, generator: torch.Generator) -> Any:
@@ -80,7 +83,14 @@ class FieldNetwork(Part):
 
     def loader_options(self) -> dict[str, Any]:
         """Return the arguments of `SurfaceLoader` that give this network what it needs."""
-        return {"areas": self.needs_areas, "indices": self.needs_indices, "forces": self.needs_forces}
+        areas = self.needs_areas or self.training_settings.relative_loss
+        return {"areas": areas, "indices": self.needs_indices, "forces": self.needs_forces}
+
+    @property
+    def _loss_area_power(self) -> float:
+        """Points that were drawn by area are weighted by it already."""
+        settings = self.training_settings
+        return 0 if getattr(settings, "by_area", False) else settings.area_power
 
     def make_loaders(
         self, view: StoredView, parts: Parts, settings: MeshTraining, place: Place

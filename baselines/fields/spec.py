@@ -68,6 +68,11 @@ class FieldSpec(BaseModel):
         return means, stds
 
     @property
+    def channel_zeros(self) -> list[float]:
+        """Where each channel's physical zero lies, once it is standardised."""
+        return [-scale.mean / scale.std for scale in self.channels.values()]
+
+    @property
     def ranges(self) -> dict[str, tuple[float, float]]:
         """The lowest and highest training value of each condition and constant."""
         return ranges_of(self.conditions, self.constants)

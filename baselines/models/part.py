@@ -37,6 +37,8 @@ class Part(Learner):
         super().__init__()
         self.spec = spec
         self.sizes = sizes
+        self.training_settings: Any = self.TrainingSettings()
+        """How it is being trained. A run replaces these defaults."""
 
     def before_training(self, view: StoredView, parts: Parts) -> None:
         """Learn from the training split whatever needs no optimiser, and keep it in buffers."""

@@ -236,6 +236,7 @@ def new_model(
             # Each from the seed, so that a part is the same in whichever model it is trained.
             torch.manual_seed(plan.training[name].seed)
             parts[name] = part(spec, plan.sizes[name])
+            parts[name].training_settings = plan.training[name]
     model = kind.assemble(spec, parts, plan.options, origin)
     model.minutes = {name: donor.minutes.get(name, 0) for name, donor in donors.items()}
     model.build_lazy_layers(view)

@@ -73,6 +73,11 @@ class DataChoice(Settings):
 class MeshTraining(Training):
     """For networks of whole surfaces."""
 
+    relative_loss: bool = False
+    """Learn from each case's relative L2 error, as `score` measures it, and not the mean squared error."""
+    area_power: float = Field(0.75, ge=0, le=1)
+    """That loss weights a point by its area to this power. Below 1, fine parts of the mesh keep some say."""
+
     validation_cases: PositiveInt | None = 128
     select_by_score: bool = False
     """Choose the checkpoint by the ranking metric, in place of the validation loss."""
@@ -106,6 +111,13 @@ class TableTraining(Training):
         return max(step / self.steps, (clock - HEAD_START) / (1 - HEAD_START))
 
 
+# What most field models chose in `benchmarks.tuning`. Each default preset adds where its own choice differs.
+TUNED_RECIPE: dict[str, Any] = {
+    "optimiser": "muon",
+    "relative_loss": True,
+    "learning_rate": 2e-2,
+    "weight_decay": 0.05,
+}
 # What the paper's appendix gives for all six models. Each adds its own optimiser and batch size.
 PAPER_PROTOCOL: dict[str, Any] = {
     "max_minutes": 24 * 60,

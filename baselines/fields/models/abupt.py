@@ -16,7 +16,7 @@ from baselines.fields.models.clouds import fair_sample, sampling_order
 from baselines.fields.network import FieldNetwork
 from baselines.fields.spec import FieldSpec
 from baselines.models.layers import AttentionSizes, Modulation, mlp, modulate
-from baselines.training.settings import NEURAL_SOLVER_PROTOCOL
+from baselines.training.settings import NEURAL_SOLVER_PROTOCOL, TUNED_RECIPE
 
 # In radians for half a side of the training box.
 _HIGHEST_ROTARY_FREQUENCY = 16
@@ -103,19 +103,20 @@ class ABUPT(FieldNetwork):
 
     Sizes = ABUPTSizes
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "default": {
-            "width": 64,
-            "blocks": 2,
-            "heads": 4,
-            "mlp_ratio": 2,
+        "default": TUNED_RECIPE
+        | {
             "octaves": 3,
             "anchors": 24,
             "supernodes": 12,
             "radius": 0.3,
             "neighbours": 4,
+            "width": 64,
+            "blocks": 2,
+            "heads": 4,
+            "mlp_ratio": 2,
             "points": 48,
             "batch_size": 32,
-            "learning_rate": 4e-3,
+            "weight_decay": 0.2,
         },
         "paper": NEURAL_SOLVER_PROTOCOL | {"points": 16_384, "cases_a_pass": 2},
     }

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from baselines.fields.network import FieldNetwork
 from baselines.fields.spec import FieldSpec
-from baselines.training.settings import PAPER_PROTOCOL, Settings
+from baselines.training.settings import PAPER_PROTOCOL, TUNED_RECIPE, Settings
 
 
 class FiLMNetSizes(Settings):
@@ -25,15 +25,15 @@ class FiLMNet(FieldNetwork):
 
     Sizes = FiLMNetSizes
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "default": {
+        "default": TUNED_RECIPE
+        | {
             "width": 128,
-            "hyper_width": 128,
+            "hyper_width": 32,
             "modulated_layers": 5,
             "plain_layers": 1,
-            "points": 64,
+            "points": 48,
             "batch_size": 32,
-            "learning_rate": 4e-3,
-            "weight_decay": 0.1,
+            "learning_rate": 0.01,
         },
         "paper": PAPER_PROTOCOL
         | {

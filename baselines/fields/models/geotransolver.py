@@ -15,7 +15,7 @@ from baselines.fields.models.transolver import PhysicsAttention, SliceBlock
 from baselines.fields.network import FieldNetwork
 from baselines.fields.spec import FieldSpec
 from baselines.models.layers import AttentionSizes, mlp, point_features, project_by_head, weighted_means
-from baselines.training.settings import NEURAL_SOLVER_PROTOCOL
+from baselines.training.settings import NEURAL_SOLVER_PROTOCOL, TUNED_RECIPE
 
 
 class GeoTransolverSizes(AttentionSizes):
@@ -95,8 +95,9 @@ class GeoTransolver(FieldNetwork):
 
     Sizes = GeoTransolverSizes
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "default": {
-            "width": 64,
+        "default": TUNED_RECIPE
+        | {
+            "width": 48,
             "blocks": 4,
             "heads": 4,
             "slices": 8,
@@ -107,7 +108,6 @@ class GeoTransolver(FieldNetwork):
             "geometry_points": 24,
             "points": 48,
             "batch_size": 32,
-            "learning_rate": 4e-3,
         },
         "paper": NEURAL_SOLVER_PROTOCOL | {"cases_a_pass": 2},
     }

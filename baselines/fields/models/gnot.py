@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from baselines.fields.models.clouds import PiecewiseNetwork
 from baselines.fields.spec import FieldSpec
 from baselines.models.layers import AttentionSizes, mlp, project_by_head, weighted_means
-from baselines.training.settings import NEURAL_SOLVER_PROTOCOL
+from baselines.training.settings import NEURAL_SOLVER_PROTOCOL, TUNED_RECIPE
 
 
 class GNOTSizes(AttentionSizes):
@@ -107,15 +107,16 @@ class GNOT(PiecewiseNetwork):
 
     Sizes = GNOTSizes
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "default": {
+        "default": TUNED_RECIPE
+        | {
             "width": 64,
             "blocks": 2,
             "heads": 4,
             "expert_width": 64,
             "gate_width": 32,
-            "points": 48,
-            "batch_size": 32,
-            "learning_rate": 4e-3,
+            "points": 24,
+            "batch_size": 64,
+            "weight_decay": 0.2,
         },
         "paper": NEURAL_SOLVER_PROTOCOL | {"cases_a_pass": 4},
     }

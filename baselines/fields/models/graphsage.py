@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from baselines.fields.models.graph_network import Graph, GraphNetwork, GraphSizes, SageLayer
 from baselines.fields.spec import FieldSpec
 from baselines.models.layers import mlp
-from baselines.training.settings import PAPER_PROTOCOL
+from baselines.training.settings import PAPER_PROTOCOL, TUNED_RECIPE
 
 
 class GraphSAGESizes(GraphSizes):
@@ -22,14 +22,15 @@ class GraphSAGE(GraphNetwork):
 
     Sizes = GraphSAGESizes
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "default": {
-            "layers": 4,
-            "neighbours": 3,
+        "default": TUNED_RECIPE
+        | {
             "dropout": 0,
             "planform": True,
+            "width": 96,
+            "layers": 4,
+            "neighbours": 3,
             "points": 48,
             "batch_size": 32,
-            "learning_rate": 4e-3,
         },
         "paper": PAPER_PROTOCOL
         | {

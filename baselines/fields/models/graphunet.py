@@ -18,7 +18,7 @@ from baselines.fields.models.graph_network import (
     nearest,
 )
 from baselines.fields.spec import FieldSpec
-from baselines.training.settings import PAPER_PROTOCOL
+from baselines.training.settings import PAPER_PROTOCOL, TUNED_RECIPE
 
 
 class GraphUNetSizes(GraphSizes):
@@ -37,15 +37,18 @@ class GraphUNet(GraphNetwork):
 
     Sizes = GraphUNetSizes
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "default": {
+        "default": TUNED_RECIPE
+        | {
+            "dropout": 0,
+            "planform": True,
             "width": 96,
             "widest": 96,
             "neighbours": 6,
-            "dropout": 0,
-            "planform": True,
-            "points": 256,
-            "batch_size": 8,
-            "learning_rate": 3e-3,
+            "levels": 2,
+            "points": 128,
+            "batch_size": 16,
+            "learning_rate": 0.01,
+            "weight_decay": 0.2,
         },
         "paper": PAPER_PROTOCOL
         | {

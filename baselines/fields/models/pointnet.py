@@ -10,7 +10,7 @@ from baselines.fields.models.clouds import deal
 from baselines.fields.network import FieldNetwork
 from baselines.fields.spec import FieldSpec
 from baselines.models.layers import mlp, point_features
-from baselines.training.settings import NEURAL_SOLVER_PROTOCOL, Settings
+from baselines.training.settings import NEURAL_SOLVER_PROTOCOL, TUNED_RECIPE, Settings
 
 
 class PointNetSizes(Settings):
@@ -30,13 +30,14 @@ class PointNet(FieldNetwork):
 
     Sizes = PointNetSizes
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "default": {
-            "width": 64,
-            "global_width": 128,
-            "joint_width": 256,
+        "default": TUNED_RECIPE
+        | {
+            "width": 48,
+            "global_width": 32,
+            "joint_width": 128,
             "points": 24,
             "batch_size": 64,
-            "learning_rate": 6e-3,
+            "area_power": 1,
         },
         "paper": NEURAL_SOLVER_PROTOCOL,
     }

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from baselines.fields.models.clouds import PiecewiseNetwork
 from baselines.fields.spec import FieldSpec
 from baselines.models.layers import AttentionSizes, Modulation, mlp, modulate, project_by_head, weighted_means
-from baselines.training.settings import NEURAL_SOLVER_PROTOCOL
+from baselines.training.settings import NEURAL_SOLVER_PROTOCOL, TUNED_RECIPE
 
 _FIRST_TEMPERATURE = 0.5
 _LEAST_TEMPERATURE = 0.05
@@ -110,7 +110,8 @@ class Transolver(PiecewiseNetwork):
 
     Sizes = TransolverSizes
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "default": {
+        "default": TUNED_RECIPE
+        | {
             "width": 64,
             "blocks": 4,
             "heads": 4,
@@ -118,7 +119,7 @@ class Transolver(PiecewiseNetwork):
             "mlp_ratio": 2,
             "points": 48,
             "batch_size": 32,
-            "learning_rate": 4e-3,
+            "area_power": 1,
         },
         "paper": NEURAL_SOLVER_PROTOCOL | {"cases_a_pass": 16},
     }
