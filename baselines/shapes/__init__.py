@@ -1,0 +1,1 @@
+"""A map of the shapes of several datasets, as in figure 10 of the BlendedNet++ paper."""
