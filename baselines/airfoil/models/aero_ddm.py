@@ -24,7 +24,7 @@ SHAPE_NOISE = Schedule.linear(1e-4, 2e-2, STEPS)
 ANGLE_NOISE = Schedule.linear(1e-4, 1e-1, STEPS)
 _STEP_FEATURES = 32
 _PLACE_FEATURES = 4
-# Each held-out case is noised this often, or the draws would choose the checkpoint.
+# Each held-out case is noised this often, to steady the validation loss.
 _VALIDATION_DRAWS = 4
 
 Design = tuple[Tensor, Tensor]
@@ -109,6 +109,9 @@ class AirfoilDenoiser(TablePart):
             "batch_size": 32,
             "learning_rate": 2e-3,
             "weight_decay": 0.1,
+            # Only at the end, so the last weights are kept. The held-out loss is level from halfway,
+            # while samples go on improving as the rate falls, so it would choose a checkpoint by chance.
+            "validations": 1,
         },
         "paper": {
             "width": 32,

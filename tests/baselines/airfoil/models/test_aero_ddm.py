@@ -1,8 +1,10 @@
+from itertools import count
+
 import numpy as np
 import pytest
 import torch
 
-from baselines import AirfoilModel
+from baselines import AirfoilModel, train
 from baselines.airfoil.models.aero_ddm import (
     ANGLE_NOISE,
     SHAPE_NOISE,
@@ -75,3 +77,22 @@ def test_the_start_is_what_the_first_step_sees(trained, monkeypatch):
     assert seen == [2, 1]
     assert np.abs(shapes[0] - CASE["initial"]).max() < 0.01
     assert angles[0] == pytest.approx(2.5, abs=0.1)
+
+
+def test_the_last_weights_are_kept_though_an_earlier_loss_is_lower(
+    trained, ruled_airfoils, tmp_path, monkeypatch
+):
+    small = {"steps": 16, "width": 4, "embedding": 8, "start_step": 1, "samples": 1}
+    reuse = [trained("autoencoder")]
+
+    def kept_weights(validation_losses, name, **settings):
+        def loss(self, predicted, batch):
+            return predicted if self.training else torch.tensor(next(validation_losses))
+
+        monkeypatch.setattr(AirfoilDenoiser, "loss", loss)
+        train("aero-ddm", ruled_airfoils, tmp_path / name, reuse=reuse, **small, **settings)
+        return AirfoilModel.from_pretrained(tmp_path / name).digest()
+
+    last = kept_weights(count(1000.0, -1), "falling", validations=8)
+    assert kept_weights(count(1.0), "rising", validations=8) != last
+    assert kept_weights(count(1.0), "default") == last
