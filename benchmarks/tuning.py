@@ -14,6 +14,7 @@ from typing import Any
 import click
 
 from baselines import train
+from baselines.scoring.result import Score
 
 DATA = "blendednet-rans"
 Values = dict[str, Any]
@@ -71,7 +72,8 @@ def tune(model: str, work: Path, minutes: float) -> Values:
         change = trial(best)
         folder = work / model / f"trial-{number}"
         outcome = train(model, DATA, folder, split="validation", max_minutes=minutes, **best | change)
-        score = outcome.metrics["score"].value
+        assert isinstance(outcome, Score)
+        score = outcome.metrics["score"].value or float("inf")
         click.echo(f"{model} trial {number}: {score:.4f} with {json.dumps(change)}")
         if score < best_score:
             best, best_score = best | change, score

@@ -23,6 +23,7 @@ STORES = {
 RUNS = {run.name: run for run in STORED.glob("*/runs/*")}
 # Call -> its exit status, and words of its output. The solver always fails, after it is given its cases.
 CALLS = {
+    "shapes {fields} --lofts {table} --steps 2": (0, "shapes.png"),
     "info {fields}": (0, "Partitions of fields"),
     "verify {fields}": (0, "blendednet-demo"),
     "export {fields} exported": (0, "exported"),

@@ -8,8 +8,9 @@ Arrays are (rings, around) on the right half, unless they are said to be in the 
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebder, chebval
@@ -79,7 +80,7 @@ def surface_fields(case: Mapping[str, float], surface: Loft) -> dict[str, np.nda
     flow = outer_flow(outline, y, surface.angles, load, mach, alpha_deg)
     speed_squared = np.einsum("...i,...i", flow.velocity, flow.velocity)
     cp = _pressure(speed_squared, mach)
-    friction = _plate_friction(reynolds * chord * (x + _NOSE_LENGTH)) * speed_squared
+    friction = plate_friction(reynolds * chord, x) * speed_squared
 
     def drag_of(pressure: np.ndarray) -> float:
         loads = pressure_loads(mesh.points, mesh.vector_areas, _both_halves(pressure), Reference())
@@ -191,9 +192,13 @@ def _pressure(speed_squared: np.ndarray, mach: float) -> np.ndarray:
     return (temperature**3.5 - 1) / (3.5 * heating)
 
 
-def _plate_friction(reynolds: np.ndarray) -> np.ndarray:
-    """Return Cf on a turbulent flat plate, by Schlichting's law. The offset keeps it clear of its pole."""
-    return (2 * np.log10(reynolds + 100) - 0.65) ** -2.3
+def plate_friction(reynolds: Any, x: Any, log10: Callable[[Any], Any] = np.log10) -> Any:
+    """Return Cf at a share `x` of a turbulent flat plate's length, by Schlichting's law.
+
+    With torch's `log10`, the values may be tensors.
+    """
+    # The offset keeps the law clear of its pole.
+    return (2 * log10(reynolds * (x + _NOSE_LENGTH) + 100) - 0.65) ** -2.3
 
 
 def _separation(

@@ -1,137 +1,151 @@
-"""WingNet, our own: a modulated residual MLP in the wing's coordinates, trained on the ranked error.
+"""WingNet, our own: a few small residual MLPs that correct inviscid theory, in the wing's coordinates."""
 
-Its inputs are what an aerodynamicist would ask of a point: where it lies, and how it meets the stream.
-"""
-
-import math
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import gelu, normalize
+from torch.nn.functional import gelu
 
-from baselines.fields.batch import Batch
+from baselines.fields.models.wing_features import ANGLES, RINGS, Features, GridPlace, WingFeatures
 from baselines.fields.network import FieldNetwork
 from baselines.fields.spec import FieldSpec
 from baselines.models.layers import mlp
-from baselines.training.settings import PAPER_PROTOCOL, Settings
-from blendednet.mesh.geometry import up_axis
+from baselines.training.settings import PAPER_PROTOCOL, TUNED_RECIPE, Settings
+from blendednet.planform import PARAMETERS
 
-_SPANS = ("b1", "b2", "b3")
-_CHORDS = ("c2", "c3", "c4")
-# In centreline lengths.
-_SHORTEST, _LONGEST = 1e-4, 5
-_TIP_SHARPNESS = 30
-_INPUT_GAIN = 3
-# In training variances. A field that is zero on some surface has no relative error.
-_LEAST_POWER = 1e-3
-
-
-def has_planform(spec: FieldSpec) -> bool:
-    """Say whether the inputs hold a whole planform, in centreline lengths.
-
-    A user's table may have columns of the same names in other units, which would place nothing.
-    """
-    ranges = spec.ranges
-    if not ranges.keys() >= {*_SPANS, *_CHORDS, "s1", "s3"}:
-        return False
-    if "x3" not in ranges and "s2" not in ranges:
-        return False
-    lengths = [ranges[name] for name in (*_SPANS, *_CHORDS)]
-    return all(low > 0 and high < _LONGEST for low, high in lengths)
-
-
-def planform_place(
-    aft: Tensor, across: Tensor, planform: Mapping[str, Tensor]
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Place points on the outline of `blendednet.planform.stations`. One off it gets the nearest edge.
-
-    Args:
-        aft: (B, P) distances behind the nose, in centreline lengths.
-        across: (B, P) distances from the centreline.
-        planform: Each parameter's (B, 1) values, in its own units.
-
-    Returns:
-        How far along each of the three segments a point lies, from 0 to 1, as (3, B, P). Then its (B, P)
-        share of the chord, and the (B, P) chord there.
-    """
-    spans = torch.stack([planform[name] for name in _SPANS]).clamp(min=_SHORTEST)
-    along = ((across.abs() - spans.cumsum(0) + spans) / spans).clamp(0, 1)
-
-    def setback(segment: int) -> Tensor:
-        """Return how far the leading edge moves aft over a segment."""
-        return spans[segment - 1] * planform[f"s{segment}"].deg2rad().tan()
-
-    second = planform["x3"] - planform["c3"] / 2 - setback(1) if "x3" in planform else setback(2)
-    leading_edge = (along * torch.stack([setback(1), second, setback(3)])).sum(0)
-    chords = torch.stack([torch.ones_like(spans[0]), *(planform[name] for name in _CHORDS)])
-    chord = (1 + (along * chords.diff(dim=0)).sum(0)).clamp(min=_SHORTEST)
-    share = ((aft - leading_edge) / chord).clamp(0, 1)
-    return along, share, chord
-
-
-def planform_features(
-    place: tuple[Tensor, Tensor, Tensor], height: Tensor, side: Tensor, harmonics: int
-) -> list[Tensor]:
-    """Return (B, P) features of a `planform_place`, of about unit size. `side` is -1 below and 1 on top."""
-    along, share, chord = place
-    angle = torch.acos(1 - 2 * share)  # Glauert's, which opens up the leading edge
-    features = [
-        *(2 * along - 1),
-        2 * share - 1,
-        angle - math.pi / 2,
-        side * angle,
-        10 * height / chord,
-        chord.log() + 1,
-        torch.exp(_TIP_SHARPNESS * (along[2] - 1)),
-    ]
-    for k in range(1, harmonics + 1):
-        features.append(((k + 1) * angle).cos())
-        features.append(side * (k * angle).sin())
-        features.append((k * math.pi * along.mean(0)).cos())
-    return features
-
-
-def stream_features(normal_aft: Tensor, normal_up: Tensor, alpha_deg: Tensor) -> list[Tensor]:
-    """Return the stream's part along the normal, its upward part along the surface, and the load's sign."""
-    alpha = alpha_deg.deg2rad()
-    through = normal_aft * alpha.cos() + normal_up * alpha.sin()
-    return [2 * through, alpha.sin() - through * normal_up, 4 * alpha * normal_up]
+# Inputs that should count for little are multiplied by these.
+_SLOW_MACH_GAIN, _JOINED_PLANFORM_GAIN = 0.2, 0.05
+_KNOTS = 40
+_TOWARDS_NOSE, _TOWARDS_EDGES = 0.3, 0.15
 
 
 class WingNetSizes(Settings):
-    """The defaults suit a CPU."""
+    """The defaults are what a saved WingNet that does not name a size was trained with."""
 
+    members: PositiveInt = 1
+    """How many networks are averaged."""
     width: PositiveInt = 128
     blocks: PositiveInt = 3
     hyper_width: PositiveInt = 128
+    modulated_layers: PositiveInt | None = None
+    """How many of the first layers the conditions scale and shift. By default, all."""
+    joined: bool = False
+    """Whether the conditions join each point's features. The planform then hardly reaches the hypernetwork,
+    which would use it to learn the training cases by heart."""
     harmonics: NonNegativeInt = 2
     """How many waves along the chord and the span are among the features."""
+    lofted: bool = False
+    """Whether points are placed on the loft's curved edges, and not on straight ones."""
+    panels: bool = False
+    """Whether a panel method's flow is among the features. It needs `lofted`."""
+    grid: bool = False
+    """Whether each member learns features on a grid over the wing. It needs `lofted`."""
+    mach_floor: float = Field(0, ge=0, lt=1)
+    """Below this Mach number the air is nearly incompressible, so differences in it count for less."""
     area_power: float = Field(0.75, ge=0, le=1)
-    """The loss weights a point by its area to this power. Below 1, fine parts of the mesh keep some say."""
+    """The training setting of that name, which saved WingNets record."""
+
+
+class LearnedGrid(nn.Module):
+    """Features that are learned at knots on each ring of the wing's grid.
+
+    The knots are dense at both edges, as a mesh is, but fewer than even a coarse mesh's points. A knot that
+    no training point came near would put a spike into a prediction on any other mesh.
+    """
+
+    shares: Tensor
+    """(angles, knots): how much of each knot a node of a ring takes."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        even = np.linspace(-np.pi, np.pi, _KNOTS, endpoint=False)
+        knots = even - _TOWARDS_NOSE * np.sin(even) - _TOWARDS_EDGES * np.sin(2 * even)
+        angles = np.linspace(-np.pi, np.pi, ANGLES, endpoint=False)
+        shares = np.column_stack([np.interp(angles, knots, one, period=2 * np.pi) for one in np.eye(_KNOTS)])
+        self.register_buffer("shares", torch.tensor(shares).float(), persistent=False)
+        self.values = nn.Parameter(torch.zeros(RINGS, _KNOTS, width))
+
+    def forward(self, on_grid: GridPlace) -> Tensor:
+        """Return the (B, P, width) features of points."""
+        return on_grid.read((self.shares @ self.values).flatten(0, 1).float())
+
+
+class Member(nn.Module):
+    """One residual MLP. A hypernetwork of the conditions modulates its layers, and scales its fields."""
+
+    def __init__(
+        self, features: int, conditions: int, zeros: Tensor, sizes: WingNetSizes, grid: bool
+    ) -> None:
+        super().__init__()
+        width, hyper = sizes.width, sizes.hyper_width
+        hidden = [nn.Linear(width, width) for _ in range(2 * sizes.blocks)]
+        self.layers = nn.ModuleList([nn.Linear(features, width), *hidden])
+        self.head = nn.Linear(width, len(zeros))
+        self.hypernetwork = mlp(conditions, hyper, hyper).append(nn.GELU())
+        self.modulation = nn.Linear(hyper, 2 * len(self.layers[: sizes.modulated_layers]) * width)
+        self.log_gain = nn.Linear(hyper, len(zeros))
+        self.grid = LearnedGrid(width) if grid else None
+        with torch.no_grad():  # Start near the training mean, with little modulation.
+            self.modulation.weight *= 0.3
+            self.head.bias.sub_(zeros)
+            for parameter in (self.modulation.bias, *self.log_gain.parameters()):
+                parameter.zero_()
+
+    def forward(self, features: Tensor, on_grid: GridPlace | None, conditions: Tensor) -> Tensor:
+        """Turn (B, P, F) features into (B, P, K) channels, in deviations from their physical zero."""
+        code = self.hypernetwork(conditions)[:, None]
+        scales, shifts = self.modulation(code).chunk(2, dim=-1)
+        scales = (scales + 1).split(self.head.in_features, dim=-1)
+        shifts = shifts.split(self.head.in_features, dim=-1)
+
+        def layer(index: int, inputs: Tensor) -> Tensor:
+            outputs = self.layers[index](inputs)
+            return torch.addcmul(shifts[index], outputs, scales[index]) if index < len(scales) else outputs
+
+        hidden = layer(0, features)
+        if self.grid is not None and on_grid is not None:
+            hidden = hidden + self.grid(on_grid)
+        for index in range(1, len(self.layers), 2):
+            hidden = hidden + layer(index + 1, gelu(layer(index, gelu(hidden))))
+        # Each case has a gain, since the Reynolds and Mach numbers scale whole fields.
+        return self.head(gelu(hidden)) * self.log_gain(code).exp()
+
+
+_PHYSICS = {"lofted": True, "panels": True, "grid": True, "mach_floor": 0.3, "joined": True}
+_FOR_A_CPU = (
+    TUNED_RECIPE
+    | _PHYSICS
+    | {
+        "members": 4,
+        "width": 80,
+        "blocks": 3,
+        "hyper_width": 32,
+        "modulated_layers": 2,
+        "harmonics": 3,
+        "points": 96,
+        "batch_size": 96,
+        "learning_rate": 1.5e-2,
+        "area_power": 1,
+    }
+)
 
 
 class WingNet(FieldNetwork):
-    """Predicts at each point from its `features`. The conditions scale and shift every layer."""
+    """Predicts the mean of its members, at each point alone."""
 
     Sizes = WingNetSizes
-    needs_areas = True
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "default": {
-            "points": 96,
-            "batch_size": 32,
-            "optimiser": "muon",
-            "learning_rate": 1e-2,
-            "weight_decay": 0.05,
-        },
+        "default": _FOR_A_CPU,
+        "shipped": _FOR_A_CPU | {"members": 6, "points": 144, "epochs": 1200, "max_minutes": 120},
         "paper": PAPER_PROTOCOL
+        | _PHYSICS
         | {
             "width": 256,
             "hyper_width": 256,
             "optimiser": "muon",
+            "relative_loss": True,
             "learning_rate": 3e-3,
             "weight_decay": 0.05,
             "clip": 1,
@@ -142,85 +156,85 @@ class WingNet(FieldNetwork):
         },
     }
 
-    condition_scale: Tensor
-    """(2, C): each condition's mean and deviation."""
-    point_scale: Tensor
-    """(2, 3): the centre and half-size of the training box."""
-    zero: Tensor
-    """(K,): where each channel's physical zero lies, once it is standardised."""
+    zeros: Tensor
+    """(K,): `FieldSpec.channel_zeros`."""
+    is_friction: Tensor
+    """(K,): which channels are."""
+    hyper_gains: Tensor
+    """What each of `_case_inputs` is multiplied by, on its way to a hypernetwork."""
 
     def __init__(self, spec: FieldSpec, sizes: WingNetSizes) -> None:
         super().__init__(spec, sizes)
-        self.up = up_axis(spec.reference.up)
-        self.has_planform = has_planform(spec)
-        moments = torch.tensor([(scale.mean, scale.std) for scale in spec.conditions.values()])
-        box = torch.from_numpy(np.stack(spec.point_scale))
-        zero = torch.tensor([-scale.mean / scale.std for scale in spec.channels.values()])
-        self.register_buffer("condition_scale", moments.view(-1, 2).T, persistent=False)
-        self.register_buffer("point_scale", box, persistent=False)
-        self.register_buffer("zero", zero, persistent=False)
+        self.features = WingFeatures(spec, sizes)
+        point, conditions = torch.zeros(1, 1, 3), torch.zeros(1, len(spec.conditions))
+        hyper_gains = torch.ones(self._case_inputs(conditions).shape[1])
+        for column, name in enumerate(spec.conditions):
+            if sizes.joined and name in PARAMETERS:
+                hyper_gains[column] = _JOINED_PLANFORM_GAIN
+        is_friction = torch.tensor([channel != "cp" for channel in spec.channels])
+        self.register_buffer("zeros", torch.tensor(spec.channel_zeros), persistent=False)
+        self.register_buffer("is_friction", is_friction, persistent=False)
+        self.register_buffer("hyper_gains", hyper_gains, persistent=False)
 
-        width, hyper, conditions = sizes.width, sizes.hyper_width, len(spec.conditions)
-        point = torch.zeros(1, 1, 3)
-        inputs = self.features(point, point, torch.zeros(1, conditions)).shape[-1]
-        hidden = [nn.Linear(width, width) for _ in range(2 * sizes.blocks)]
-        self.layers = nn.ModuleList([nn.Linear(inputs, width), *hidden])
-        self.head = nn.Linear(width, len(spec.channels))
-        self.hypernetwork = mlp(max(1, conditions), hyper, hyper).append(nn.GELU())
-        self.modulation = nn.Linear(hyper, 2 * len(self.layers) * width)
-        self.log_gain = nn.Linear(hyper, len(spec.channels))
-        with torch.no_grad():  # Start near the training mean, with little modulation.
-            self.modulation.weight *= 0.3
-            self.head.bias.sub_(self.zero)
-            for parameter in (self.modulation.bias, *self.log_gain.parameters()):
-                parameter.zero_()
-
-    def features(self, points: Tensor, normals: Tensor, conditions: Tensor) -> Tensor:
-        """Return (B, P, F) features of each point. Those that need a missing input are left out."""
-        up, spanwise = self.up, 3 - self.up
-        inputs = self._unscaled_inputs(conditions)
-        centre, half_size = self.point_scale
-        positions = points * half_size + centre
-        aft, across, height = positions[..., 0], positions[..., spanwise], positions[..., up]
-
-        side = torch.tanh(4 * normals[..., up])
-        # Mirrored copies make a symmetric flow easy to learn, without forcing one.
-        features = [side, 2 * points[..., spanwise].abs() - 1, normals[..., spanwise] * across.sign()]
-        if "alpha_deg" in inputs:
-            features += stream_features(normals[..., 0], normals[..., up], inputs["alpha_deg"])
-        if self.has_planform:
-            place = planform_place(aft, across, inputs)
-            features += planform_features(place, height, side, self.sizes.harmonics)
-        return torch.cat([_INPUT_GAIN * points, _INPUT_GAIN * normals, torch.stack(features, dim=-1)], dim=-1)
-
-    def _unscaled_inputs(self, conditions: Tensor) -> dict[str, Tensor]:
-        """Return the (B, 1) values of each condition, and of each input that never varied."""
-        mean, std = self.condition_scale
-        columns = (conditions * std + mean).T[..., None]
-        inputs = dict(zip(self.spec.conditions, columns, strict=True))
-        for name, value in self.spec.constants.items():
-            inputs[name] = conditions.new_full((len(conditions), 1), value)
-        return inputs
+        features, _ = self._describe(point, point, conditions)
+        has_grid = sizes.grid and self.features.is_lofted
+        self.members = nn.ModuleList(
+            Member(features.values.shape[-1], len(hyper_gains), self.zeros, sizes, has_grid)
+            for _ in range(sizes.members)
+        )
+        self.register_load_state_dict_pre_hook(_file_under_first_member)
 
     def forward(self, points: Tensor, normals: Tensor, conditions: Tensor) -> Tensor:
-        hyper_inputs = conditions if conditions.shape[1] else points.new_zeros(len(points), 1)
-        code = self.hypernetwork(hyper_inputs)[:, None]
-        scales, shifts = self.modulation(code).chunk(2, dim=-1)
-        scales = (scales + 1).split(self.sizes.width, dim=-1)
-        shifts = shifts.split(self.sizes.width, dim=-1)
+        if not self.training:
+            return self.by_member(points, normals, conditions).mean(dim=0)
 
-        def layer(index: int, inputs: Tensor) -> Tensor:
-            return torch.addcmul(shifts[index], self.layers[index](inputs), scales[index])
+        # The points are dealt out, so that each member learns alone, at the cost of one network.
+        features, hyper_inputs = self._describe(points, normals, conditions)
+        outputs = points.new_empty(*points.shape[:2], len(self.zeros))
+        # The order changes, or a surface that is drawn whole would always give a member the same points.
+        for first, member in zip(torch.randperm(len(self.members)).tolist(), self.members, strict=True):
+            dealt = (slice(None), slice(first, None, len(self.members)))
+            on_grid = features.on_grid and GridPlace(*(values[dealt] for values in features.on_grid))
+            outputs[dealt] = member(features.values[dealt].contiguous(), on_grid, hyper_inputs)
+        return self._standardised(outputs, features)
 
-        hidden = layer(0, self.features(points, normals, conditions))
-        for index in range(1, len(self.layers), 2):
-            hidden = hidden + layer(index + 1, gelu(layer(index, gelu(hidden))))
-        # Each case has a gain about the physical zero, since the Reynolds number scales friction so.
-        return self.head(gelu(hidden)) * self.log_gain(code).exp() + self.zero
+    def by_member(self, points: Tensor, normals: Tensor, conditions: Tensor) -> Tensor:
+        """Return every member's prediction, as (members, B, P, K)."""
+        features, hyper_inputs = self._describe(points, normals, conditions)
+        outputs = [member(features.values, features.on_grid, hyper_inputs) for member in self.members]
+        return self._standardised(torch.stack(outputs), features)
 
-    def loss(self, predicted: Tensor, batch: Batch) -> Tensor:
-        """Return the area-weighted relative L2 error in physical units, averaged over cases and channels."""
-        weights = normalize(batch.areas**self.sizes.area_power, p=1, dim=1, eps=1e-30)[..., None]
-        error = (weights * (predicted - batch.targets).square()).sum(1)
-        truth = (weights * (batch.targets - self.zero).square()).sum(1)
-        return ((error + 1e-10) / (truth + _LEAST_POWER)).sqrt().mean()
+    def _describe(self, points: Tensor, normals: Tensor, conditions: Tensor) -> tuple[Features, Tensor]:
+        """Return what a member takes: the points' features, and its hypernetwork's inputs."""
+        features = self.features(points, normals, conditions)
+        case_inputs = self._case_inputs(conditions)
+        if self.sizes.joined:
+            at_each_point = case_inputs[:, None].expand(-1, points.shape[1], -1)
+            features = features._replace(values=torch.cat([features.values, at_each_point], dim=-1))
+        return features, case_inputs * self.hyper_gains
+
+    def _case_inputs(self, conditions: Tensor) -> Tensor:
+        """Return at least one column: the conditions, and then Mach with its floor."""
+        if not conditions.shape[1]:
+            return conditions.new_zeros(len(conditions), 1)
+        scale = self.spec.conditions.get("mach")
+        if scale is None or not self.sizes.mach_floor:
+            return conditions
+        columns = list(conditions.unbind(1))
+        place = list(self.spec.conditions).index("mach")
+        columns.append(columns[place].clamp(min=(self.sizes.mach_floor - scale.mean) / scale.std))
+        columns[place] = _SLOW_MACH_GAIN * columns[place]
+        return torch.stack(columns, dim=1)
+
+    def _standardised(self, outputs: Tensor, features: Features) -> Tensor:
+        """Turn members' outputs into channels. They give friction as a multiple of a flat plate's."""
+        if features.friction is not None:
+            outputs = torch.where(self.is_friction, outputs * features.friction[..., None], outputs)
+        return outputs + self.zeros
+
+
+def _file_under_first_member(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    """Rename the weights of a WingNet that was saved as one network, without members."""
+    for name in list(state):
+        if name.startswith(prefix) and not name.startswith(f"{prefix}members."):
+            state[f"{prefix}members.0.{name.removeprefix(prefix)}"] = state.pop(name)

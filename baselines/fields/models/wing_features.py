@@ -1,0 +1,317 @@
+"""WingNet's inputs: what an aerodynamicist would ask of a point.
+
+They say where it lies on the wing, how it meets the stream, and what inviscid theory expects there.
+In shapes, B counts cases and P points.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
+
+from baselines.fields.spec import FieldSpec
+from blendednet.aircraft import aircraft_of
+from blendednet.demo.flow import plate_friction
+from blendednet.loft import right_rings
+from blendednet.mesh.geometry import up_axis
+from blendednet.panels import STRIPS, TIP_LENGTH, planform_flow
+from blendednet.planform import PARAMETERS, stations
+
+# The wing's grid has the panels' rings and one that closes the tip. Each has even steps of Glauert's angle.
+RINGS, ANGLES = sum(STRIPS) + 2, 128
+
+_SPANS = ("b1", "b2", "b3")
+_CHORDS = ("c2", "c3", "c4")
+_SYMMETRIC_INPUTS = {*PARAMETERS, "alt_kft", "reynolds", "mach", "alpha_deg"}
+# In centreline lengths.
+_SHORTEST, _LONGEST = 1e-4, 5
+_STEEPEST_DEG = 85
+_FASTEST = 100
+_TIP_SHARPNESS = 30
+_INPUT_GAIN = 3
+_CUTS_A_STRIP = 8
+_MOST_KEPT_WINGS = 2**14
+_USUAL_FRICTION = 0.004
+
+
+def has_planform(spec: FieldSpec) -> bool:
+    """Say whether the inputs hold a whole planform, in centreline lengths.
+
+    A user's table may have columns of the same names in other units, which would place nothing.
+    """
+    ranges = spec.ranges
+    if not ranges.keys() >= {*_SPANS, *_CHORDS, "s1", "s3"}:
+        return False
+    if "x3" not in ranges and "s2" not in ranges:
+        return False
+    lengths = [ranges[name] for name in (*_SPANS, *_CHORDS)]
+    return all(low > 0 and high < _LONGEST for low, high in lengths)
+
+
+def is_symmetric(spec: FieldSpec) -> bool:
+    """Say whether both halves have the same flow: nothing varies but the planform and a level flight."""
+    return spec.conditions.keys() <= _SYMMETRIC_INPUTS and not spec.constants.get("beta_deg")
+
+
+class Place(NamedTuple):
+    """Where points lie on a wing. A point off its outline gets the nearest edge."""
+
+    along: Tensor
+    """(3, B, P): how far along each of the three segments, from 0 to 1."""
+    share: Tensor
+    """(B, P): of the chord, from the leading edge."""
+    chord: Tensor
+    """(B, P): its length there."""
+    height: Tensor
+    """(B, P): above the chord, as a share of it."""
+
+    @property
+    def angle(self) -> Tensor:
+        """Glauert's angle, from 0 to pi, which opens up the leading edge."""
+        return torch.acos(1 - 2 * self.share)
+
+
+class GridPlace(NamedTuple):
+    """The four nodes of the wing's grid round each point, and their bilinear weights. Both are (B, P, 4)."""
+
+    nodes: Tensor
+    weights: Tensor
+
+    def read(self, table: Tensor) -> Tensor:
+        """Interpolate a table with a row for each node, which gives (B, P, columns)."""
+        nodes, weights = self.nodes.flatten(0, 1), self.weights.flatten(0, 1)
+        values = embedding_bag(nodes, table, mode="sum", per_sample_weights=weights)
+        return values.unflatten(0, self.nodes.shape[:2])
+
+
+class Wings(NamedTuple):
+    """What is worked out once for each planform of a batch."""
+
+    cut_y: Tensor
+    """(B, cuts): evenly spaced in the rings of the grid."""
+    edges: Tensor
+    """(B, cuts, 4): the x and z of the leading edge, and of the chord from there."""
+    flow: Tensor
+    """(B, nodes, 6): the grid's `planform_flow`, or no columns without panels."""
+
+
+class Features(NamedTuple):
+    """What `WingFeatures` gives."""
+
+    values: Tensor
+    """(B, P, F), each of about unit size."""
+    on_grid: GridPlace | None = None
+    """Known only on a lofted outline."""
+    friction: Tensor | None = None
+    """(B, P): a flat plate's friction, over a usual one. It also needs the Reynolds number."""
+
+
+class WingFeatures(nn.Module):
+    """Describes points. Features that need a missing input are left out. `sizes` are WingNet's."""
+
+    condition_scale: Tensor
+    """(2, C): each condition's mean and deviation."""
+    point_scale: Tensor
+    """(2, 3): the centre and half-size of the training box."""
+
+    def __init__(self, spec: FieldSpec, sizes: Any) -> None:
+        super().__init__()
+        self.spec, self.sizes = spec, sizes
+        self.up = up_axis(spec.reference.up)
+        self.has_planform = has_planform(spec)
+        self.is_lofted = self.has_planform and sizes.lofted
+        self.has_panels = self.is_lofted and sizes.panels and "alpha_deg" in spec.ranges
+        self._is_folded = self.is_lofted and is_symmetric(spec)
+        self._wings: dict[tuple[float, ...], tuple[np.ndarray, ...]] = {}
+        moments = torch.tensor([(scale.mean, scale.std) for scale in spec.conditions.values()])
+        self.register_buffer("condition_scale", moments.view(-1, 2).T, persistent=False)
+        self.register_buffer("point_scale", torch.from_numpy(np.stack(spec.point_scale)), persistent=False)
+
+    def forward(self, points: Tensor, normals: Tensor, conditions: Tensor) -> Features:
+        """Describe (B, P, 3) scaled points with their normals, under (B, C) scaled conditions."""
+        up, spanwise = self.up, 3 - self.up
+        inputs = self._unscaled_inputs(conditions)
+        centre, half_size = self.point_scale
+        positions = points * half_size + centre
+        aft, across, height = positions[..., 0], positions[..., spanwise], positions[..., up]
+
+        axes = [0, up] if self._is_folded else [0, 1, 2]
+        values = [_INPUT_GAIN * vectors[..., axis] for vectors in (points, normals) for axis in axes]
+        side = torch.tanh(4 * normals[..., up])
+        # These are the same on both halves. Folded, they are all that is left of the spanwise axis.
+        outward = across / half_size[spanwise] if self._is_folded else points[..., spanwise]
+        values += [side, 2 * outward.abs() - 1, normals[..., spanwise] * across.sign()]
+        if "alpha_deg" in inputs:
+            values += stream_features(normals[..., 0], normals[..., up], inputs["alpha_deg"])
+        if not self.is_lofted:
+            if self.has_planform:
+                place = straight_place(aft, across.abs(), height, inputs)
+                values += place_features(place, side, self.sizes.harmonics)
+            return Features(torch.stack(values, dim=-1))
+
+        wings = self._stacked_wings(inputs)
+        place, ring = lofted_place(aft, across.abs(), height, inputs, wings)
+        on_grid = grid_place(ring, place.angle.copysign(normals[..., up]))
+        values += place_features(place, side, self.sizes.harmonics)
+        if self.has_panels:
+            values += flow_features(wings.flow, on_grid, inputs["alpha_deg"])
+        friction = None
+        if "reynolds" in inputs:
+            friction = plate_friction(inputs["reynolds"].clamp(min=0) * place.chord, place.share, torch.log10)
+            friction = friction / _USUAL_FRICTION
+            values.append(3 * friction.log())
+        return Features(torch.stack(values, dim=-1), on_grid, friction)
+
+    def _unscaled_inputs(self, conditions: Tensor) -> dict[str, Tensor]:
+        """Return the (B, 1) values of each condition, and of each input that never varied."""
+        mean, std = self.condition_scale
+        columns = (conditions * std + mean).T[..., None]
+        inputs = {}
+        for (name, scale), column in zip(self.spec.conditions.items(), columns, strict=True):
+            inputs[name] = 10**column if scale.log else column
+        for name, value in self.spec.constants.items():
+            inputs[name] = conditions.new_full((len(conditions), 1), value)
+        return inputs
+
+    def _stacked_wings(self, inputs: Mapping[str, Tensor]) -> Wings:
+        """Return the wings of a batch's planforms. Each is worked out the first time that it is met."""
+        names = [name for name in PARAMETERS if name in inputs]
+        planforms = torch.cat([inputs[name] for name in names], dim=1)
+        if len(self._wings) > _MOST_KEPT_WINGS:
+            self._wings.clear()
+        wings = []
+        for values in map(tuple, planforms.tolist()):
+            if values not in self._wings:
+                self._wings[values] = wing_tables(dict(zip(names, values, strict=True)), self.has_panels)
+            wings.append(self._wings[values])
+        return Wings(
+            *(torch.from_numpy(np.stack(tables)).to(planforms) for tables in zip(*wings, strict=True))
+        )
+
+
+def wing_tables(planform: Mapping[str, float], with_panels: bool) -> tuple[np.ndarray, ...]:
+    """Return one planform's tables of `Wings`. An impossible value is first moved to a possible one."""
+    possible = {}
+    for name, value in planform.items():
+        low, high = (-_STEEPEST_DEG, _STEEPEST_DEG) if name.startswith("s") else (_SHORTEST, _LONGEST)
+        possible[name] = min(max(value, low), high)
+
+    body, blend, wing = (_CUTS_A_STRIP * count for count in STRIPS)
+    y = right_rings(stations(possible), (body, blend, wing))
+    y = np.append(y, y[-1] + TIP_LENGTH * possible["c4"] * np.arange(1, _CUTS_A_STRIP + 1) / _CUTS_A_STRIP)
+    cuts = aircraft_of(possible).cut(possible, y)
+    edges = np.column_stack([cuts.leading.real, cuts.leading.imag, cuts.chord.real, cuts.chord.imag])
+
+    flow = np.empty((RINGS * ANGLES, 0))
+    if with_panels:
+        on_rings = planform_flow(possible, np.linspace(-np.pi, np.pi, ANGLES + 1))
+        on_rings[:, 0] = (on_rings[:, 0] + on_rings[:, -1]) / 2  # The grid has one trailing edge.
+        flow = np.concatenate([on_rings, on_rings[-1:]])[:, :-1].reshape(RINGS * ANGLES, -1)
+    # In half precision, the flows of all of BlendedNet++ take 290 MB.
+    return y.astype(np.float32), edges.astype(np.float32), flow.clip(-_FASTEST, _FASTEST).astype(np.float16)
+
+
+def straight_place(aft: Tensor, outward: Tensor, height: Tensor, planform: Mapping[str, Tensor]) -> Place:
+    """Place points on the straight edges of `blendednet.planform.stations`.
+
+    Args:
+        aft: (B, P) distances behind the nose, in centreline lengths.
+        outward: (B, P) distances from the centreline.
+        height: (B, P) distances above the nose.
+        planform: Each parameter's (B, 1) values, in its own units.
+    """
+    spans, along = _along_segments(outward, planform)
+
+    def setback(segment: int) -> Tensor:
+        """Return how far the leading edge moves aft over a segment."""
+        return spans[segment - 1] * planform[f"s{segment}"].deg2rad().tan()
+
+    second = planform["x3"] - planform["c3"] / 2 - setback(1) if "x3" in planform else setback(2)
+    leading_edge = (along * torch.stack([setback(1), second, setback(3)])).sum(0)
+    chords = torch.stack([torch.ones_like(spans[0]), *(planform[name] for name in _CHORDS)])
+    chord = (1 + (along * chords.diff(dim=0)).sum(0)).clamp(min=_SHORTEST)
+    share = ((aft - leading_edge) / chord).clamp(0, 1)
+    return Place(along, share, chord, height / chord)
+
+
+def lofted_place(
+    aft: Tensor, outward: Tensor, height: Tensor, planform: Mapping[str, Tensor], wings: Wings
+) -> tuple[Place, Tensor]:
+    """Place points as `straight_place` does, but on the loft's curved edges. Also give their (B, P) ring."""
+    outer = torch.searchsorted(wings.cut_y, outward.contiguous()).clamp(1, wings.cut_y.shape[1] - 1)
+    inner_y, outer_y = wings.cut_y.gather(1, outer - 1), wings.cut_y.gather(1, outer)
+    between = ((outward - inner_y) / (outer_y - inner_y).clamp(min=1e-9)).clamp(0, 1)
+    rows = outer[..., None].expand(-1, -1, 4)
+    edges = wings.edges.gather(1, rows - 1).lerp(wings.edges.gather(1, rows), between[..., None])
+    leading_x, leading_z, chord_x, chord_z = edges.unbind(-1)
+
+    chord = chord_x.hypot(chord_z).clamp(min=_SHORTEST)
+    behind, above = (aft - leading_x) / chord**2, (height - leading_z) / chord**2
+    share = (behind * chord_x + above * chord_z).clamp(0, 1)
+    _, along = _along_segments(outward, planform)
+    place = Place(along, share, chord, above * chord_x - behind * chord_z)
+    return place, (outer - 1 + between) / _CUTS_A_STRIP
+
+
+def _along_segments(outward: Tensor, planform: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
+    """Return the (3, B, 1) spans of the segments, and `Place.along`."""
+    spans = torch.stack([planform[name] for name in _SPANS]).clamp(min=_SHORTEST)
+    return spans, ((outward - spans.cumsum(0) + spans) / spans).clamp(0, 1)
+
+
+def grid_place(ring: Tensor, angle: Tensor) -> GridPlace:
+    """Find (B, P) fractional rings and Glauert's angles on the grid. Angles are negative underneath."""
+    column = (angle + math.pi) * (ANGLES / math.tau)
+    inner, before = ring.floor().clamp(max=RINGS - 2), column.floor()
+    nodes, weights = [], []
+    for row, row_weight in ((inner, inner + 1 - ring), (inner + 1, ring - inner)):
+        for step, step_weight in ((before, before + 1 - column), (before + 1, column - before)):
+            nodes.append(row * ANGLES + step % ANGLES)
+            weights.append(row_weight * step_weight)
+    return GridPlace(torch.stack(nodes, dim=-1).nan_to_num().long(), torch.stack(weights, dim=-1))
+
+
+def place_features(place: Place, side: Tensor, harmonics: int) -> list[Tensor]:
+    """Return (B, P) features of a place. `side` is -1 underneath and 1 on top."""
+    angle = place.angle
+    features = [
+        *(2 * place.along - 1),
+        2 * place.share - 1,
+        angle - math.pi / 2,
+        side * angle,
+        10 * place.height,
+        place.chord.log() + 1,
+        torch.exp(_TIP_SHARPNESS * (place.along[2] - 1)),
+    ]
+    along_span = place.along.mean(0)
+    for k in range(1, harmonics + 1):
+        features.append(((k + 1) * angle).cos())
+        features.append(side * (k * angle).sin())
+        features.append((k * math.pi * along_span).cos())
+    return features
+
+
+def stream_features(normal_aft: Tensor, normal_up: Tensor, alpha_deg: Tensor) -> list[Tensor]:
+    """Return the stream's part along the normal, its upward part along the surface, and the load's sign."""
+    alpha = alpha_deg.deg2rad()
+    through = normal_aft * alpha.cos() + normal_up * alpha.sin()
+    return [2 * through, alpha.sin() - through * normal_up, 4 * alpha * normal_up]
+
+
+def flow_features(flows: Tensor, on_grid: GridPlace, alpha_deg: Tensor) -> list[Tensor]:
+    """Return (B, P) features of the inviscid flow: of each unit stream, and of the case's own."""
+    first_nodes = torch.arange(len(flows), device=flows.device)[:, None, None] * flows.shape[1]
+    in_stack = GridPlace(on_grid.nodes + first_nodes, on_grid.weights)
+    level, rising = in_stack.read(flows.flatten(0, 1)).unflatten(-1, (3, 2)).permute(3, 2, 0, 1).contiguous()
+    alpha = alpha_deg.deg2rad()
+    velocity = level * alpha.cos() + rising * alpha.sin()
+    speed = velocity.square().sum(0).sqrt()
+    pressure = 1 - speed**2
+    features = [3 * (level[0] - 1), *(3 * level[1:]), *rising]
+    features += [2 * (velocity[0] - 1), *(2 * velocity[1:]), 3 * (speed - 1), 2 * pressure]
+    # Suction peaks are many times a usual value, and the viscous flow softens them.
+    return list(torch.stack(features).asinh())
