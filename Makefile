@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install su2 openfoam demo test lint docs benchmarks pins
+.PHONY: install su2 openfoam demo test lint docs benchmarks shipped pins
 
 install: $(INSTALLED)
 
@@ -53,6 +53,11 @@ benchmarks: $(INSTALLED)
 	$(BIN)/python -m benchmarks.downloading runs/benchmarks
 	$(BIN)/python -m benchmarks.interfaces runs/benchmarks
 	$(BIN)/python -m benchmarks.filmnet
+
+# Train the model that comes with the package again, and put it in place.
+shipped: $(INSTALLED)
+	OMP_NUM_THREADS=1 $(BIN)/python -m baselines.ship runs/shipped
+	cp runs/shipped/model/* baselines/fields/shipped/
 
 # After changing a dependency: install it into .venv, then run this.
 pins:

@@ -46,6 +46,7 @@ COMMANDS = {
     "table": "blendednet table runs --data=data",
     "leaderboard": "blendednet leaderboard runs --data=data --out=site",
     "predict": f"blendednet predict --model=runs/filmnet {FLIGHT} --points={{points}} {{planform}}",
+    "predict, with the shipped model": f"blendednet predict {FLIGHT} {{planform}}",
     "design": "blendednet design --model=c --target-ld=13 --mach=0.3 --alpha=4 --altitude=20 --length=3",
 }
 REPEATS = 5

@@ -33,9 +33,9 @@ split_option = click.option(
 )
 
 
-def model_option(help_text: str) -> Decorator:
+def model_option(help_text: str, required: bool = True) -> Decorator:
     """Return the options `--model`, whose value is passed as `folder`, and `--model-class`."""
-    saved = click.option("--model", "folder", required=True, metavar="FOLDER|HUB_ID", help=help_text)
+    saved = click.option("--model", "folder", required=required, metavar="FOLDER|HUB_ID", help=help_text)
     own_class = click.option(
         "--model-class", metavar="FILE.py:Class", help="For a model of your own: its class, or module:Class."
     )

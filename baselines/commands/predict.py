@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -35,7 +36,11 @@ _HEAD_BYTES = 256
 
 
 @click.command()
-@model_option("A run, a saved model, or a folder with the authors' film_best.pth and norm_stats.json.")
+@model_option(
+    "A run, a saved model, or a folder with the authors' film_best.pth and norm_stats.json. "
+    "[default: the WingNet that comes with the package]",
+    required=False,
+)
 @click.option(
     "--mesh",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -50,13 +55,17 @@ _HEAD_BYTES = 256
 @planform_options
 @flight_options
 @other_conditions_option
-@click.option("--points", type=click.IntRange(100, 5_000_000), help="Of the loft. [default: 20000]")
+@click.option(
+    "--points",
+    type=click.IntRange(100, 5_000_000),
+    help="Of the loft. [default: 20000, or 2000 without --model]",
+)
 @click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), default="prediction.vtp", show_default=True
 )
 @json_option
 def predict(
-    folder: str,
+    folder: str | None,
     model_class: str | None,
     mesh: Path | None,
     scale: float | None,
@@ -75,17 +84,17 @@ def predict(
     conditions = with_reynolds(with_others(given, others), length)
     _check_call(mesh, scale, conditions, points, out)
     with importing_models():
-        from baselines.fields.prediction import LOFT_POINTS, predict_design, read_scaled_mesh
+        from baselines.fields.prediction import predict_design, read_scaled_mesh
         from baselines.fields.ranges import other_units
-        from baselines.fields.surrogate import Surrogate
+        from baselines.fields.surrogate import SHIPPED, Surrogate
         from baselines.training.devices import best_device, memory_advice
         from blendednet.mesh.write import write_vtp
 
-    model = Surrogate.from_pretrained(folder, model_class).to(best_device())
+    model = Surrogate.from_pretrained(SHIPPED if folder is None else folder, model_class).to(best_device())
     check_inputs(model.spec.conditions, model.spec.ranges, conditions)
     surface = read_scaled_mesh(mesh, scale, model.spec) if mesh else None
     with memory_advice("Try fewer points."):
-        result = predict_design(model, conditions, surface, points or LOFT_POINTS)
+        result = predict_design(model, conditions, surface, points)
     if mesh is None and (sizes := other_units(model.spec, result.surface.points)):
         raise DataError(
             f"A planform's loft is in centreline lengths. This one {sizes}. Give a --mesh in their units."
@@ -96,15 +105,32 @@ def predict(
     known = {name: value for name, value in result.forces.items() if value is not None}
     out.parent.mkdir(parents=True, exist_ok=True)
     _check_replaceable(out)  # Only now that its folders exist does a path such as new/../a.vtp lead anywhere.
-    write_vtp(out, result.surface, result.fields, {**conditions, **known, "model": label}, comment=MARK)
+    arrays = result.fields | _named_as_margins(result.field_margins)
+    facts = {**conditions, **known, **_named_as_margins(result.force_margins), "model": label}
+    write_vtp(out, result.surface, arrays, facts, comment=MARK)
 
     warn(warnings)
     if as_json:
-        details = {"channels": list(result.fields), "conditions": conditions, "warnings": warnings}
+        details: dict[str, Any] = {
+            "channels": list(result.fields),
+            "conditions": conditions,
+            "warnings": warnings,
+        }
+        if model.calibration:
+            details |= {"margins": result.force_margins, "calibration": model.calibration.model_dump()}
         print_json(result.forces | model.origin.facts(model.name) | details | {"out": str(out)})
     else:
         caveats = _caveats(result.fields, conditions)
-        print_lines(label, *force_lines(known), *caveats, f"Wrote {', '.join(result.fields)} to {out}")
+        if folder is None:
+            caveats.append("It learnt from SU2 on a coarse mesh, and not from BlendedNet++.")
+        if model.calibration:
+            caveats += model.calibration.describe()
+        forces = force_lines(known, result.force_margins)
+        print_lines(label, *forces, *caveats, f"Wrote {', '.join(arrays)} to {out}")
+
+
+def _named_as_margins(margins: Mapping[str, Any]) -> dict[str, Any]:
+    return {f"{name}_margin": margin for name, margin in margins.items()}
 
 
 def _check_call(

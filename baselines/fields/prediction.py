@@ -1,7 +1,7 @@
 """One design at one flight condition: its fields, its forces, and any reason to distrust them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from baselines.fields.channels import integrate
 from baselines.fields.ranges import other_units, planform_disagrees, points_outside
 from baselines.fields.spec import FieldSpec
 from baselines.fields.surrogate import Surrogate
+from baselines.fields.uncertainty import field_margins, force_margins
 from baselines.scales import outside_ranges
 from blendednet.forces import case_coefficients
 from blendednet.loft import loft
@@ -37,13 +38,17 @@ class Prediction:
     """`cl`, `cd`, `cm` and `ld`. Without `alpha_deg`, only the moment is known."""
     warnings: list[str]
     """Any reasons to distrust them, such as a condition outside the training range."""
+    field_margins: dict[str, np.ndarray] = field(default_factory=dict)
+    """The half-width of an interval round each of `fields`, if the model has a `calibration`."""
+    force_margins: dict[str, float] = field(default_factory=dict)
+    """The same for `forces`."""
 
 
 def predict_design(
     model: Surrogate,
     conditions: Mapping[str, float],
     surface: Surface | None = None,
-    loft_points: int = LOFT_POINTS,
+    loft_points: int | None = None,
 ) -> Prediction:
     """Predict the fields on a surface or a planform, and integrate them into forces.
 
@@ -52,27 +57,27 @@ def predict_design(
         conditions: The model's inputs by column name, such as `mach` and `alpha_deg`. A dataset's row will
             do. A planform's lengths are fractions of the centreline length, and its sweeps are in degrees.
         surface: A mesh in the units of the training surfaces. Without one, the planform is lofted.
-        loft_points: About how many points that loft has.
+        loft_points: About how many points that loft has. By default 20,000, or as in the model's calibration.
 
     Raises:
         DataError: An input is missing, or the model gave values that are not finite.
 
     Examples:
-        >>> from baselines import open_view, train
-        >>> score = train("nearest", "blendednet-rans")
-        >>> model = Surrogate.from_pretrained("runs/nearest")
-        >>> row = open_view("blendednet-rans").rows("test").scalars.to_pylist()[0]
-        >>> prediction = predict_design(model, row | {"mach": 0.9})
+        >>> planform = dict(b1=0.15, b2=0.12, b3=0.52, c2=0.7, c3=0.23, c4=0.075, s1=50, s3=32, x3=0.575)
+        >>> flight = dict(mach=0.9, alpha_deg=4, reynolds=5e6)
+        >>> prediction = predict_design(Surrogate.from_pretrained(), planform | flight)
         >>> list(prediction.fields), list(prediction.forces)
         (['cp', 'cf_x', 'cf_z'], ['cl', 'cd', 'cm', 'ld'])
         >>> prediction.warnings[0]
         'mach is 0.9, outside the training range of ...'
     """
-    spec, reference = model.spec, model.spec.reference
+    spec, reference, calibration = model.spec, model.spec.reference, model.calibration
     disagreements = []
     if surface is None:
         if reference.up != "z":
             raise UsageError("This model was trained with y up, and a planform's loft has z up. Give a mesh.")
+        if loft_points is None:
+            loft_points = calibration.loft_points if calibration else LOFT_POINTS
         shape = loft(conditions, loft_points, model.origin.aircraft)
         surface = make_surface(shape.points, shape.faces, {})
         reference = replace(reference, half_model=False)  # A loft has both sides.
@@ -81,7 +86,11 @@ def predict_design(
 
     with np.errstate(all="ignore"):
         geometry = {name: getattr(surface, name) for name in ("points", "normals", "faces", "areas")}
-        fields = model.predict({**conditions, **geometry})
+        if calibration:
+            members = model.predict_members({**conditions, **geometry})
+            fields = {channel: values.mean(axis=0) for channel, values in members.items()}
+        else:
+            fields = model.predict({**conditions, **geometry})
     warnings = [
         *outside_ranges(spec.ranges, conditions),
         *points_outside(spec, _used_points(surface)),
@@ -96,7 +105,10 @@ def predict_design(
     if coefficients := case_coefficients(loads, reference, conditions):
         cl, cd, cm = coefficients
         forces = {"cl": cl, "cd": cd, "cm": cm, "ld": cl / cd if cd else None}
-    return Prediction(surface, fields, forces, warnings)
+    if not calibration:
+        return Prediction(surface, fields, forces, warnings)
+    of_forces = force_margins(calibration, members, surface.areas, forces)
+    return Prediction(surface, fields, forces, warnings, field_margins(calibration, members), of_forces)
 
 
 def read_mesh(path: Path, up: str = "z") -> Surface:

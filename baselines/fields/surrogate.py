@@ -16,6 +16,7 @@ from baselines.fields.batch import collate, scalars_of
 from baselines.fields.forces import to_numpy
 from baselines.fields.models import authors
 from baselines.fields.models.filmnet import FiLMNet
+from baselines.fields.models.wingnet import WingNet
 from baselines.fields.network import FieldNetwork, MeshNetwork, check_prediction, validation_rows
 from baselines.fields.ranges import points_outside
 from baselines.fields.spec import FieldSpec
@@ -29,6 +30,8 @@ from hub.errors import DataError, UsageError
 from hub.progress import progress_bar
 from hub.store.reading import Rows, StoredView
 
+SHIPPED = Path(__file__).with_name("shipped")
+"""The saved model that comes with the package."""
 CHUNK_POINTS = 8192
 PROBE_POINTS = 512
 CHUNK_TOLERANCE = 2e-3
@@ -57,11 +60,12 @@ class Surrogate(Model):
         return cls(name, network, origin)
 
     @classmethod
-    def from_pretrained(cls, folder: str | os.PathLike[str], model: Any = None) -> Self:
+    def from_pretrained(cls, folder: str | os.PathLike[str] = SHIPPED, model: Any = None) -> Self:
         """Load a saved model. Nothing that its files hold or name is ever imported or run.
 
         Args:
             folder: A saved model, a run, a Hub id, or a folder of the BlendedNet++ authors' weights.
+                By default, the WingNet that comes with the package.
             model: For a model of your own: its class, `FILE.py:Class` or `module:Class`.
         """
         local = model_folder(folder, [authors.WEIGHTS_FILE])
@@ -92,26 +96,32 @@ class Surrogate(Model):
                 A `MeshNetwork` also needs the `faces`.
             chunk: How many points go through the network at once. It does not change the result.
         """
-        points = to_numpy(case.get("points", ()))
-        normals = to_numpy(case.get("normals", ()))
-        if points.shape != normals.shape or points.shape[1:] != (3,) or not len(points):
-            raise UsageError(
-                f"A case needs points and normals of shape (N, 3), not {points.shape} and {normals.shape}"
-            )
+        points, _ = _points_and_normals(case)
         network = self.network.eval()
         if isinstance(network, MeshNetwork):
             scaled = network(*collate([case], self.spec).to(self.device).inputs)
         else:
-            centre, half_size = self.spec.point_scale
-            conditions = self.spec.scale_conditions(scalars_of(case))
-            scaled = network.predict_surface(
-                self._tensor((points - centre) / half_size),
-                self._tensor(normals),
-                self._tensor(conditions),
-                chunk,
-            )
+            scaled = network.predict_surface(*self._scaled_inputs(case), chunk)
         check_prediction(scaled, (len(points), len(self.spec.channels)), self.name)
         return self.spec.unscale(scaled.float().cpu().numpy())
+
+    @torch.no_grad()
+    def predict_members(self, case: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        """Return each channel's (members, N) values, from a WingNet's members. `predict` gives their mean."""
+        network = self.network.eval()
+        if not isinstance(network, WingNet):
+            raise UsageError(f"Only a wingnet has members, and this is a {self.name}")
+        points, normals, conditions = (values[None] for values in self._scaled_inputs(case))
+        pieces = zip(points.split(CHUNK_POINTS, dim=1), normals.split(CHUNK_POINTS, dim=1), strict=True)
+        scaled = torch.cat([network.by_member(*piece, conditions) for piece in pieces], dim=2)
+        return self.spec.unscale(scaled[:, 0].cpu().numpy())
+
+    def _scaled_inputs(self, case: Mapping[str, Any]) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        """Return a case's (N, 3) points and normals, and its (C,) conditions, as the network takes them."""
+        points, normals = _points_and_normals(case)
+        centre, half_size = self.spec.point_scale
+        conditions = self.spec.scale_conditions(scalars_of(case))
+        return self._tensor((points - centre) / half_size), self._tensor(normals), self._tensor(conditions)
 
     def read_cases(self, rows: Rows) -> Iterator[dict[str, Any]]:
         """Yield each row with just what `predict` takes, and so without its fields."""
@@ -209,3 +219,13 @@ class Surrogate(Model):
 
     def _tensor(self, values: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(values.astype(np.float32, order="C")).to(self.device)
+
+
+def _points_and_normals(case: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+    points = to_numpy(case.get("points", ()))
+    normals = to_numpy(case.get("normals", ()))
+    if points.shape != normals.shape or points.shape[1:] != (3,) or not len(points):
+        raise UsageError(
+            f"A case needs points and normals of shape (N, 3), not {points.shape} and {normals.shape}"
+        )
+    return points, normals

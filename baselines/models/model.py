@@ -18,6 +18,7 @@ from torch import nn
 from baselines.models import model_paths
 from baselines.models.part import Part
 from baselines.models.saving import (
+    Calibration,
     Config,
     Origin,
     digest,
@@ -32,6 +33,7 @@ from baselines.scoring.statistics import Metric
 from baselines.scoring.task import Task
 from baselines.training.settings import Settings
 from baselines.training.trainer import Scorer
+from hub import markdown
 from hub.errors import DataError, UsageError
 from hub.progress import say
 from hub.resolve import is_hub_id
@@ -91,6 +93,8 @@ class Model:
         self.device = torch.device("cpu")
         self.minutes: dict[str, float] = {}
         """What training each part took."""
+        self.calibration: Calibration | None = None
+        """What gives its predictions intervals, if they were measured for these very weights."""
         self.kind: ModelKind | None = None
         """What it was made from, unless it was put together by hand."""
 
@@ -168,6 +172,7 @@ class Model:
         else:
             config.options = self.options.model_dump()
             config.minutes = self.minutes
+        config.calibration = self.calibration
         example = self.example
         if self.kind:
             config.source = self.kind.source_digest
@@ -175,6 +180,8 @@ class Model:
             config.own_class = True
             example = example.replace('"this folder"', f'"this folder", {self.name}')
         summary = f"{self.summary} {self.parameter_count:,} parameters."
+        if self.calibration:
+            summary = " ".join([summary, *map(markdown.escape, self.calibration.describe())])
         card = model_card(self.name, summary, self.origin, self.spec.ranges, example)
         save_model(Path(folder), config, self.network, card)
 
@@ -311,6 +318,7 @@ class ModelKind:
         options = self.model.Options(**config.options or {})
         model = self.assemble(spec, parts, options, config.origin)
         model.minutes = config.minutes or {}
+        model.calibration = config.calibration
         return model
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import safetensors.torch
 import torch
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError
 from torch import nn
 
 from baselines.training.run_folder import RUN_FILE
@@ -88,6 +88,42 @@ class Origin(BaseModel):
         )
 
 
+class Calibration(BaseModel):
+    """What turns the spread of an ensemble into intervals, and how the model did on the test split."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    level: float = Field(gt=0, lt=1)
+    """The share of true values that the intervals are meant to hold."""
+    loft_points: int = Field(ge=100, le=5_000_000)
+    """The size of the lofts that forces were measured on."""
+    factors: dict[str, PositiveFloat]
+    """For each channel and force: an interval's half-width, over the spread."""
+    test_cases: int = 0
+    test_errors: dict[str, float] = {}
+    """The mean absolute error of each channel and force, and the `score`."""
+    test_coverage: dict[str, float] = {}
+    """The share of each one's true values that the intervals held."""
+
+    def factor(self, name: str) -> float:
+        """Return the factor of a channel or a force."""
+        if name not in self.factors:
+            raise DataError(f"The calibration in this model's {CONFIG_FILE} has no factor for {name}")
+        return self.factors[name]
+
+    def describe(self) -> list[str]:
+        """Say how far off the model was on the test split, and what its intervals held there."""
+        errors, coverage = self.test_errors, self.test_coverage
+        if not errors.keys() >= {"score", "cl", "cd", "cm"}:
+            return []
+        held = ", ".join(f"{name} {share:.0%}" for name, share in coverage.items())
+        return [
+            f"On {self.test_cases} test cases, its fields were off by {errors['score']:.1%}, "
+            f"CL by {errors['cl']:.2g}, CD by {errors['cd']:.2g} and CM by {errors['cm']:.2g}, on average.",
+            f"Its {self.level:.0%} intervals held these shares of the test values: {held}.",
+        ]
+
+
 class _Version(BaseModel):
     format_version: int = FORMAT_VERSION
 
@@ -107,6 +143,7 @@ class Config(_Version):
     origin: Origin
     minutes: dict[str, float] | None = None
     """What training each part took."""
+    calibration: Calibration | None = None
 
 
 def save_model(folder: Path, config: Config, network: nn.Module, card: str) -> None:

@@ -134,6 +134,11 @@ def missing_options(needed: Iterable[str], conditions: Collection[str]) -> str:
     return ", ".join(options.get(name, f"--condition {name}=VALUE") for name in missing)
 
 
-def force_lines(forces: Mapping[str, float | None]) -> list[str]:
-    """Return a line for each force that is known."""
-    return [f"{FORCE_NAMES[name]:<4}{value: .5g}" for name, value in forces.items() if value is not None]
+def force_lines(forces: Mapping[str, float | None], margins: Mapping[str, float] | None = None) -> list[str]:
+    """Return a line for each force that is known, with its margin if it has one."""
+    lines = []
+    for name, value in forces.items():
+        if value is not None:
+            margin = f" +/- {margins[name]:.2g}" if margins and name in margins else ""
+            lines.append(f"{FORCE_NAMES[name]:<4}{value: .5g}{margin}")
+    return lines

@@ -61,7 +61,7 @@ def test_a_run_saves_its_settings_model_submission_and_labelled_score(small_demo
 
 
 def test_a_users_pressure_only_data_with_its_own_condition_is_learnt(flaps, tmp_path):
-    longer = ["--set=epochs=120", "--set=learning_rate=0.02", "--set=keep=memory", WITH_FLAP]
+    longer = ["--set=epochs=200", "--set=keep=memory", WITH_FLAP]
     assert run_command("filmnet", "--data", flaps, "--out", tmp_path, *TINY, *longer).exit_code == 0
     spec = Surrogate.from_pretrained(tmp_path).spec
     assert (list(spec.conditions), list(spec.channels)) == (["flap_deg"], ["cp"])

@@ -3,7 +3,7 @@ import torch
 
 @torch.no_grad()
 def test_five_levels_halve_the_cloud_and_double_the_width_then_come_back(tiny, cloud):
-    network, shapes = tiny("graphunet", width=4, widest=64), []
+    network, shapes = tiny("graphunet", width=4, widest=64, levels=5), []
     for layer in (*network.down, *network.up):
         layer.register_forward_hook(lambda _, inputs, output: shapes.append(tuple(output.shape[1:])))
     network(*(x[None] for x in cloud(160)))
@@ -12,7 +12,7 @@ def test_five_levels_halve_the_cloud_and_double_the_width_then_come_back(tiny, c
 
 
 def test_pooling_lets_a_point_hear_further_than_as_many_flat_layers(tiny, cloud, heard_by):
-    unet, flat = tiny("graphunet", neighbours=2), tiny("graphsage", neighbours=2, layers=9)
+    unet, flat = tiny("graphunet", neighbours=2, levels=5), tiny("graphsage", neighbours=2, layers=9)
     assert len(heard_by(unet, *cloud(600))) > 4 * len(heard_by(flat, *cloud(600)))
 
 

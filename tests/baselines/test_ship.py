@@ -1,0 +1,81 @@
+"""The model that comes with the package, and the command that makes it."""
+
+import json
+
+import numpy as np
+import pytest
+import pyvista
+from click.testing import CliRunner
+
+from baselines import Evaluator, Surrogate, open_view, ship
+from baselines.fields.models.wingnet import WingNet
+from baselines.fields.prediction import predict_design
+from baselines.fields.surrogate import SHIPPED
+from baselines.fields.uncertainty import field_margins
+from blendednet import load_dataset
+from hub.cli import main
+from hub.errors import UsageError
+from tests.support.training import PLANFORM, linear_surrogate, resolve_settings
+
+FLIGHT = {"mach": 0.3, "alpha_deg": 4, "reynolds": 5e6}
+OPTIONS = [f"--{name}={value}" for name, value in PLANFORM.items()] + [
+    "--mach=0.3",
+    "--alpha=4",
+    "--reynolds=5e6",
+]
+
+
+def test_it_is_small_and_is_the_preset_trained_on_todays_data():
+    model = Surrogate.from_pretrained()
+    assert sum(file.stat().st_size for file in SHIPPED.iterdir()) < 5e6
+    assert model.network.sizes == resolve_settings(WingNet, "shipped", {})[0]
+    assert model.origin.fingerprint == open_view("blendednet-rans").division.fingerprint
+
+
+def test_what_it_says_of_its_test_errors_is_true():
+    model, evaluator, held = Surrogate.from_pretrained(), Evaluator("blendednet-rans", "test"), []
+    for case in load_dataset("blendednet-rans", split="test"):
+        members = model.predict_members(case)
+        fields = {channel: values.mean(axis=0) for channel, values in members.items()}
+        evaluator.add(case["case_id"], **fields)
+        held.append(np.abs(fields["cp"] - case["cp"]) <= field_margins(model.calibration, members)["cp"])
+    assert evaluator.ranked_value() == pytest.approx(model.calibration.test_errors["score"], rel=0.01)
+    assert np.mean(held) == pytest.approx(model.calibration.test_coverage["cp"], abs=0.003)
+
+
+def test_predict_needs_no_model_and_its_intervals_hold_a_solve_that_it_never_saw(tmp_path):
+    call = ["predict", *OPTIONS, f"--out={tmp_path / 'wing.vtp'}"]
+    text = CliRunner().invoke(main, call).stdout
+    assert "trained on blendednet-rans" in text and "not from BlendedNet++" in text
+    assert "On 92 test cases" in text and text.count("+/-") == 4
+
+    result = json.loads(CliRunner().invoke(main, [*call, "--json"]).stdout)
+    for name, solved in {"cl": 0.1505, "cd": 0.01044}.items():  # From `blendednet solve`.
+        assert abs(result[name] - solved) < result["margins"][name] < 0.1 * solved
+    written = pyvista.read(tmp_path / "wing.vtp")
+    assert written["cp_margin"].shape == written["cp"].shape and written["cp_margin"].min() > 0
+
+
+def test_its_forces_hardly_depend_on_the_loft_and_its_margins_grow_beyond_the_stall():
+    model = Surrogate.from_pretrained()
+    usual, fine = (predict_design(model, PLANFORM | FLIGHT, loft_points=count) for count in (None, 20_000))
+    for name, margin in usual.force_margins.items():
+        assert abs(fine.forces[name] - usual.forces[name]) < margin
+    stalled = predict_design(model, PLANFORM | FLIGHT | {"alpha_deg": 22})
+    assert stalled.force_margins["cl"] > 5 * usual.force_margins["cl"]
+
+
+def test_another_network_has_no_members():
+    with pytest.raises(UsageError, match="Only a wingnet"):
+        linear_surrogate().predict_members({})
+
+
+def test_the_command_trains_and_calibrates_even_a_poor_model(tmp_path, monkeypatch):
+    monkeypatch.setitem(
+        WingNet.presets, "shipped", WingNet.presets["shipped"] | {"width": 8, "panels": False}
+    )
+    result = CliRunner().invoke(ship.main, [str(tmp_path), "--epochs=1"], catch_exceptions=False)
+    calibration = Surrogate.from_pretrained(tmp_path).calibration
+    assert result.stdout.splitlines() == calibration.describe()
+    assert calibration.test_errors["score"] > 0.3
+    assert calibration.test_coverage["cp"] == pytest.approx(0.9, abs=0.06)
