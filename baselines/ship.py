@@ -34,10 +34,10 @@ def calibrate(model: "Surrogate", view: "StoredView") -> None:
     from baselines.scoring.evaluator import Evaluator
 
     # With factors of one, a margin is the bare spread.
-    units = dict.fromkeys([*model.spec.channels, "cl", "cd", "cm"], 1.0)
-    model.calibration = calibration = Calibration(level=LEVEL, loft_points=LOFT_POINTS, factors=units)
+    ones = dict.fromkeys([*model.spec.channels, "cl", "cd", "cm"], 1.0)
+    model.calibration = calibration = Calibration(level=LEVEL, loft_points=LOFT_POINTS, factors=ones)
     on_validation = _errors_and_margins(model, view.rows("validation"))
-    calibration.factors = {name: covering_factor(*on_validation[name], level=LEVEL) for name in units}
+    calibration.factors = {name: covering_factor(*on_validation[name], level=LEVEL) for name in ones}
 
     test = view.rows("test")
     for name, (errors, margins) in _errors_and_margins(model, test).items():

@@ -83,6 +83,8 @@ def predict(
     given = {name: value for name, value in named.items() if value is not None}
     conditions = with_reynolds(with_others(given, others), length)
     _check_call(mesh, scale, conditions, points, out)
+    if folder is None and conditions.keys().isdisjoint(PLANFORM_OPTIONS):
+        raise UsageError("The model in the package knows only planforms. For any other mesh, give --model.")
     with importing_models():
         from baselines.fields.prediction import predict_design, read_scaled_mesh
         from baselines.fields.ranges import other_units
@@ -90,7 +92,10 @@ def predict(
         from baselines.training.devices import best_device, memory_advice
         from blendednet.mesh.write import write_vtp
 
-    model = Surrogate.from_pretrained(SHIPPED if folder is None else folder, model_class).to(best_device())
+    if folder is None:  # It is done before a GPU would have started.
+        model = Surrogate.from_pretrained(SHIPPED, model_class)
+    else:
+        model = Surrogate.from_pretrained(folder, model_class).to(best_device())
     check_inputs(model.spec.conditions, model.spec.ranges, conditions)
     surface = read_scaled_mesh(mesh, scale, model.spec) if mesh else None
     with memory_advice("Try fewer points."):

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from baselines.fields.channels import integrate
-from baselines.fields.ranges import other_units, planform_disagrees, points_outside
+from baselines.fields.models.wingnet import WingNet
+from baselines.fields.ranges import leading_edge_offset, other_units, planform_disagrees, points_outside
 from baselines.fields.spec import FieldSpec
 from baselines.fields.surrogate import Surrogate
 from baselines.fields.uncertainty import field_margins, force_margins
@@ -20,10 +21,13 @@ from blendednet.mesh.raw import MAX_FILE_BYTES, check_limit
 from blendednet.mesh.sheet import make_sheet
 from blendednet.mesh.surface import Surface, make_surface
 from blendednet.planform import PARAMETERS
+from blendednet.rans.builder import Rans
 from blendednet.release.builders import false_drag_warnings
 from hub.errors import BadCase, DataError, UsageError
 
 LOFT_POINTS = 20_000
+LOFT_TOLERANCE = 2e-4
+"""In centreline lengths. Five times this moves the shipped model's drag by a third."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ def predict_design(
         loft_points: About how many points that loft has. By default 20,000, or as in the model's calibration.
 
     Raises:
-        DataError: An input is missing, or the model gave values that are not finite.
+        DataError: An input is missing, the model cannot know the mesh, or its values are not finite.
 
     Examples:
         >>> planform = dict(b1=0.15, b2=0.12, b3=0.52, c2=0.7, c3=0.23, c4=0.075, s1=50, s3=32, x3=0.575)
@@ -82,6 +86,7 @@ def predict_design(
         surface = make_surface(shape.points, shape.faces, {})
         reference = replace(reference, half_model=False)  # A loft has both sides.
     elif not spec.conditions.keys().isdisjoint(PARAMETERS):
+        _require_known_shape(model, conditions, surface)
         disagreements = planform_disagrees(conditions, surface.points)
 
     with np.errstate(all="ignore"):
@@ -107,8 +112,24 @@ def predict_design(
         forces = {"cl": cl, "cd": cd, "cm": cm, "ld": cl / cd if cd else None}
     if not calibration:
         return Prediction(surface, fields, forces, warnings)
-    of_forces = force_margins(calibration, members, surface.areas, forces)
-    return Prediction(surface, fields, forces, warnings, field_margins(calibration, members), of_forces)
+    margins = force_margins(calibration, members, surface.areas, forces)
+    return Prediction(surface, fields, forces, warnings, field_margins(calibration, members), margins)
+
+
+def _require_known_shape(model: Surrogate, conditions: Mapping[str, float], surface: Surface) -> None:
+    """Refuse a mesh that is not the planform's loft, if the model saw only lofts and relies on them."""
+    network = model.network
+    if not (isinstance(network, WingNet) and network.features.is_lofted):
+        return
+    if model.origin.dataset != Rans.about.name:
+        return
+    offset = leading_edge_offset({**model.spec.constants, **conditions}, _used_points(surface))
+    if offset > LOFT_TOLERANCE:
+        raise DataError(
+            f"This model knows only the lofts of {Rans.about.name}, but the mesh's leading edge is "
+            f"{offset:.2g} centreline lengths from its planform's, so its drag would be wrong. "
+            "Leave out the mesh, or use a model that was trained on meshes like it."
+        )
 
 
 def read_mesh(path: Path, up: str = "z") -> Surface:

@@ -1,13 +1,15 @@
 """Say where a case differs from what a model was trained on."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 
 import numpy as np
 
 from baselines.fields.spec import FieldSpec
 from baselines.scales import ROUNDING
+from blendednet.aircraft import aircraft_of
 from blendednet.mesh.geometry import up_axis
-from blendednet.planform import extent
+from blendednet.planform import extent, stations
 from hub.errors import UsageError
 
 # These are shares of the training surfaces' box. The closest usual units, feet and metres, differ by 3.3.
@@ -63,6 +65,21 @@ def planform_disagrees(conditions: Mapping[str, float], points: np.ndarray) -> l
         f"The mesh reaches x = {length:.3g} with a half-span of {half_span:.3g}, "
         f"but its planform gives {expected[0]:.3g} and {expected[1]:.3g}"
     ]
+
+
+def leading_edge_offset(planform: Mapping[str, float], points: np.ndarray) -> float:
+    """Return how far the leading edge of a mesh's (N, 3) points lies from that of the planform's loft.
+
+    It is the largest gap, fore or aft, among the three segments of the span.
+    """
+    outward = np.abs(points[:, 1])
+    behind = points[:, 0] - aircraft_of(planform).cut(planform, outward).leading.real
+    offsets = [0.0]
+    for inner, outer in pairwise(stations(planform).y):
+        in_segment = (inner <= outward) & (outward <= outer)
+        if in_segment.any():
+            offsets.append(abs(float(behind[in_segment].min())))
+    return max(offsets)
 
 
 def _is_one_sided(low: float, high: float) -> bool:

@@ -16,7 +16,7 @@ Members = Mapping[str, np.ndarray]
 
 
 def field_spreads(members: Members) -> dict[str, np.ndarray]:
-    """Return each channel's (N,) spread. A few members can agree by chance, so the usual one is added."""
+    """Return each channel's (N,) spread. Members can agree by chance, so the median variance is added."""
     variances = {channel: values.var(axis=0) for channel, values in members.items()}
     return {channel: np.sqrt(variance + np.median(variance)) for channel, variance in variances.items()}
 

@@ -118,7 +118,7 @@ class Calibration(BaseModel):
             return []
         held = ", ".join(f"{name} {share:.0%}" for name, share in coverage.items())
         return [
-            f"On {self.test_cases} test cases, its fields were off by {errors['score']:.1%}, "
+            f"On {self.test_cases} test cases, its fields were off by {errors['score']:.1%} in relative L2, "
             f"CL by {errors['cl']:.2g}, CD by {errors['cd']:.2g} and CM by {errors['cm']:.2g}, on average.",
             f"Its {self.level:.0%} intervals held these shares of the test values: {held}.",
         ]

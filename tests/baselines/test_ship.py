@@ -13,8 +13,9 @@ from baselines.fields.prediction import predict_design
 from baselines.fields.surrogate import SHIPPED
 from baselines.fields.uncertainty import field_margins
 from blendednet import load_dataset
+from blendednet.mesh.surface import make_surface
 from hub.cli import main
-from hub.errors import UsageError
+from hub.errors import DataError, UsageError
 from tests.support.training import PLANFORM, linear_surrogate, resolve_settings
 
 FLIGHT = {"mach": 0.3, "alpha_deg": 4, "reynolds": 5e6}
@@ -63,6 +64,22 @@ def test_its_forces_hardly_depend_on_the_loft_and_its_margins_grow_beyond_the_st
         assert abs(fine.forces[name] - usual.forces[name]) < margin
     stalled = predict_design(model, PLANFORM | FLIGHT | {"alpha_deg": 22})
     assert stalled.force_margins["cl"] > 5 * usual.force_margins["cl"]
+
+
+def test_it_takes_the_solvers_meshes_and_refuses_one_that_is_off_the_loft():
+    model = Surrogate.from_pretrained()
+    for case in load_dataset("blendednet-rans", split="validation"):
+        exact = predict_design(model, case, make_surface(case["points"], case["faces"], {}))
+        assert exact.forces["cl"] == pytest.approx(case["cl_surface"], abs=0.02)
+    for points in (case["points"] + [1e-3, 0, 0], case["points"] - [1e-3, 0, 0], case["points"] * 1.01):
+        with pytest.raises(DataError, match="knows only the lofts"):
+            predict_design(model, case, make_surface(points.astype("f4"), case["faces"], {}))
+
+
+def test_a_mesh_without_a_planform_needs_a_model(tmp_path):
+    pyvista.Sphere().save(tmp_path / "ball.vtp")
+    result = CliRunner().invoke(main, ["predict", f"--mesh={tmp_path / 'ball.vtp'}"])
+    assert result.exit_code == 2 and "give --model" in result.stderr
 
 
 def test_another_network_has_no_members():

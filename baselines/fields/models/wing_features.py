@@ -30,11 +30,11 @@ _SYMMETRIC_INPUTS = {*PARAMETERS, "alt_kft", "reynolds", "mach", "alpha_deg"}
 # In centreline lengths.
 _SHORTEST, _LONGEST = 1e-4, 5
 _STEEPEST_DEG = 85
-_FASTEST = 100
+_SPEED_LIMIT = 100
 _TIP_SHARPNESS = 30
 _INPUT_GAIN = 3
 _CUTS_A_STRIP = 8
-_MOST_KEPT_WINGS = 2**14
+_CACHE_SIZE = 2**14
 _USUAL_FRICTION = 0.004
 
 
@@ -53,8 +53,9 @@ def has_planform(spec: FieldSpec) -> bool:
 
 
 def is_symmetric(spec: FieldSpec) -> bool:
-    """Say whether both halves have the same flow: nothing varies but the planform and a level flight."""
-    return spec.conditions.keys() <= _SYMMETRIC_INPUTS and not spec.constants.get("beta_deg")
+    """Say whether both halves have the same flow: any input but the planform and level flight is zero."""
+    given = {*spec.conditions, *(name for name, value in spec.constants.items() if value)}
+    return given <= _SYMMETRIC_INPUTS
 
 
 class Place(NamedTuple):
@@ -125,7 +126,7 @@ class WingFeatures(nn.Module):
         self.has_planform = has_planform(spec)
         self.is_lofted = self.has_planform and sizes.lofted
         self.has_panels = self.is_lofted and sizes.panels and "alpha_deg" in spec.ranges
-        self._is_folded = self.is_lofted and is_symmetric(spec)
+        self._is_symmetric = self.is_lofted and is_symmetric(spec)
         self._wings: dict[tuple[float, ...], tuple[np.ndarray, ...]] = {}
         moments = torch.tensor([(scale.mean, scale.std) for scale in spec.conditions.values()])
         self.register_buffer("condition_scale", moments.view(-1, 2).T, persistent=False)
@@ -139,11 +140,11 @@ class WingFeatures(nn.Module):
         positions = points * half_size + centre
         aft, across, height = positions[..., 0], positions[..., spanwise], positions[..., up]
 
-        axes = [0, up] if self._is_folded else [0, 1, 2]
+        axes = [0, up] if self._is_symmetric else [0, 1, 2]
         values = [_INPUT_GAIN * vectors[..., axis] for vectors in (points, normals) for axis in axes]
         side = torch.tanh(4 * normals[..., up])
-        # These are the same on both halves. Folded, they are all that is left of the spanwise axis.
-        outward = across / half_size[spanwise] if self._is_folded else points[..., spanwise]
+        # These are the same on both halves. For a symmetric flow, no other feature has the spanwise axis.
+        outward = across / half_size[spanwise] if self._is_symmetric else points[..., spanwise]
         values += [side, 2 * outward.abs() - 1, normals[..., spanwise] * across.sign()]
         if "alpha_deg" in inputs:
             values += stream_features(normals[..., 0], normals[..., up], inputs["alpha_deg"])
@@ -181,13 +182,14 @@ class WingFeatures(nn.Module):
         """Return the wings of a batch's planforms. Each is worked out the first time that it is met."""
         names = [name for name in PARAMETERS if name in inputs]
         planforms = torch.cat([inputs[name] for name in names], dim=1)
-        if len(self._wings) > _MOST_KEPT_WINGS:
-            self._wings.clear()
         wings = []
         for values in map(tuple, planforms.tolist()):
-            if values not in self._wings:
-                self._wings[values] = wing_tables(dict(zip(names, values, strict=True)), self.has_panels)
-            wings.append(self._wings[values])
+            wing = self._wings.get(values) or wing_tables(
+                dict(zip(names, values, strict=True)), self.has_panels
+            )
+            if len(self._wings) < _CACHE_SIZE:
+                self._wings[values] = wing
+            wings.append(wing)
         return Wings(
             *(torch.from_numpy(np.stack(tables)).to(planforms) for tables in zip(*wings, strict=True))
         )
@@ -211,8 +213,12 @@ def wing_tables(planform: Mapping[str, float], with_panels: bool) -> tuple[np.nd
         on_rings = planform_flow(possible, np.linspace(-np.pi, np.pi, ANGLES + 1))
         on_rings[:, 0] = (on_rings[:, 0] + on_rings[:, -1]) / 2  # The grid has one trailing edge.
         flow = np.concatenate([on_rings, on_rings[-1:]])[:, :-1].reshape(RINGS * ANGLES, -1)
-    # In half precision, the flows of all of BlendedNet++ take 290 MB.
-    return y.astype(np.float32), edges.astype(np.float32), flow.clip(-_FASTEST, _FASTEST).astype(np.float16)
+    # In half precision, the flows of all of BlendedNet++ take about 300 MB.
+    return (
+        y.astype(np.float32),
+        edges.astype(np.float32),
+        flow.clip(-_SPEED_LIMIT, _SPEED_LIMIT).astype(np.float16),
+    )
 
 
 def straight_place(aft: Tensor, outward: Tensor, height: Tensor, planform: Mapping[str, Tensor]) -> Place:

@@ -45,7 +45,7 @@ class WingNetSizes(Settings):
     mach_floor: float = Field(0, ge=0, lt=1)
     """Below this Mach number the air is nearly incompressible, so differences in it count for less."""
     area_power: float = Field(0.75, ge=0, le=1)
-    """The training setting of that name, which saved WingNets record."""
+    """A copy of the training setting. Every saved WingNet has it among its sizes."""
 
 
 class LearnedGrid(nn.Module):
@@ -76,20 +76,20 @@ class Member(nn.Module):
     """One residual MLP. A hypernetwork of the conditions modulates its layers, and scales its fields."""
 
     def __init__(
-        self, features: int, conditions: int, zeros: Tensor, sizes: WingNetSizes, grid: bool
+        self, features: int, conditions: int, physical_zeros: Tensor, sizes: WingNetSizes, grid: bool
     ) -> None:
         super().__init__()
         width, hyper = sizes.width, sizes.hyper_width
         hidden = [nn.Linear(width, width) for _ in range(2 * sizes.blocks)]
         self.layers = nn.ModuleList([nn.Linear(features, width), *hidden])
-        self.head = nn.Linear(width, len(zeros))
+        self.head = nn.Linear(width, len(physical_zeros))
         self.hypernetwork = mlp(conditions, hyper, hyper).append(nn.GELU())
         self.modulation = nn.Linear(hyper, 2 * len(self.layers[: sizes.modulated_layers]) * width)
-        self.log_gain = nn.Linear(hyper, len(zeros))
+        self.log_gain = nn.Linear(hyper, len(physical_zeros))
         self.grid = LearnedGrid(width) if grid else None
         with torch.no_grad():  # Start near the training mean, with little modulation.
             self.modulation.weight *= 0.3
-            self.head.bias.sub_(zeros)
+            self.head.bias.sub_(physical_zeros)
             for parameter in (self.modulation.bias, *self.log_gain.parameters()):
                 parameter.zero_()
 
@@ -156,7 +156,7 @@ class WingNet(FieldNetwork):
         },
     }
 
-    zeros: Tensor
+    physical_zeros: Tensor
     """(K,): `FieldSpec.channel_zeros`."""
     is_friction: Tensor
     """(K,): which channels are."""
@@ -172,17 +172,17 @@ class WingNet(FieldNetwork):
             if sizes.joined and name in PARAMETERS:
                 hyper_gains[column] = _JOINED_PLANFORM_GAIN
         is_friction = torch.tensor([channel != "cp" for channel in spec.channels])
-        self.register_buffer("zeros", torch.tensor(spec.channel_zeros), persistent=False)
+        self.register_buffer("physical_zeros", torch.tensor(spec.channel_zeros), persistent=False)
         self.register_buffer("is_friction", is_friction, persistent=False)
         self.register_buffer("hyper_gains", hyper_gains, persistent=False)
 
         features, _ = self._describe(point, point, conditions)
         has_grid = sizes.grid and self.features.is_lofted
         self.members = nn.ModuleList(
-            Member(features.values.shape[-1], len(hyper_gains), self.zeros, sizes, has_grid)
+            Member(features.values.shape[-1], len(hyper_gains), self.physical_zeros, sizes, has_grid)
             for _ in range(sizes.members)
         )
-        self.register_load_state_dict_pre_hook(_file_under_first_member)
+        self.register_load_state_dict_pre_hook(_rename_memberless_weights)
 
     def forward(self, points: Tensor, normals: Tensor, conditions: Tensor) -> Tensor:
         if not self.training:
@@ -190,7 +190,7 @@ class WingNet(FieldNetwork):
 
         # The points are dealt out, so that each member learns alone, at the cost of one network.
         features, hyper_inputs = self._describe(points, normals, conditions)
-        outputs = points.new_empty(*points.shape[:2], len(self.zeros))
+        outputs = points.new_empty(*points.shape[:2], len(self.physical_zeros))
         # The order changes, or a surface that is drawn whole would always give a member the same points.
         for first, member in zip(torch.randperm(len(self.members)).tolist(), self.members, strict=True):
             dealt = (slice(None), slice(first, None, len(self.members)))
@@ -214,27 +214,36 @@ class WingNet(FieldNetwork):
         return features, case_inputs * self.hyper_gains
 
     def _case_inputs(self, conditions: Tensor) -> Tensor:
-        """Return at least one column: the conditions, and then Mach with its floor."""
-        if not conditions.shape[1]:
-            return conditions.new_zeros(len(conditions), 1)
-        scale = self.spec.conditions.get("mach")
-        if scale is None or not self.sizes.mach_floor:
-            return conditions
-        columns = list(conditions.unbind(1))
-        place = list(self.spec.conditions).index("mach")
-        columns.append(columns[place].clamp(min=(self.sizes.mach_floor - scale.mean) / scale.std))
-        columns[place] = _SLOW_MACH_GAIN * columns[place]
+        """Return the (B, C) conditions, or one column of zeros if there are none.
+
+        With a `mach_floor`, Mach's own column shrinks, and a last column follows Mach only above the floor.
+        """
+        zeros = conditions.new_zeros(len(conditions))
+        columns = list(conditions.unbind(1)) or [zeros]
+        if not self.sizes.mach_floor:
+            return torch.stack(columns, dim=1)
+
+        mach, floor = zeros, 0.0
+        if scale := self.spec.conditions.get("mach"):
+            place = list(self.spec.conditions).index("mach")
+            mach, floor = columns[place], (self.sizes.mach_floor - scale.mean) / scale.std
+            columns[place] = _SLOW_MACH_GAIN * mach
+        # At the mean it stays small, however far off the floor is. It is never zero there, or fine-tuning
+        # would take it for Mach's own column.
+        at_mean = min(max(floor, 0.1), 1)
+        columns.append(mach.clamp(min=floor) - max(floor, 0) + at_mean)
         return torch.stack(columns, dim=1)
 
     def _standardised(self, outputs: Tensor, features: Features) -> Tensor:
         """Turn members' outputs into channels. They give friction as a multiple of a flat plate's."""
         if features.friction is not None:
             outputs = torch.where(self.is_friction, outputs * features.friction[..., None], outputs)
-        return outputs + self.zeros
+        return outputs + self.physical_zeros
 
 
-def _file_under_first_member(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    """Rename the weights of a WingNet that was saved as one network, without members."""
+def _rename_memberless_weights(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    """Give the first member the weights of a WingNet that was saved as one network."""
+    if any(name.startswith(f"{prefix}members.") for name in state):
+        return
     for name in list(state):
-        if name.startswith(prefix) and not name.startswith(f"{prefix}members."):
-            state[f"{prefix}members.0.{name.removeprefix(prefix)}"] = state.pop(name)
+        state[f"{prefix}members.0.{name.removeprefix(prefix)}"] = state.pop(name)

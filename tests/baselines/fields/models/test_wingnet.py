@@ -1,10 +1,11 @@
 import pytest
 import torch
 
-from baselines.fields.models.wing_features import RINGS, grid_place
+from baselines.fields.fine_tuning import inherit_weights
+from baselines.fields.models.wing_features import RINGS, grid_place, is_symmetric
 from baselines.fields.models.wingnet import LearnedGrid
 from baselines.fields.spec import FieldSpec
-from baselines.scales import Scale
+from baselines.scales import Condition, Scale
 
 
 @torch.no_grad()
@@ -54,3 +55,53 @@ def test_a_coarse_ring_of_48_points_trains_every_knot_of_the_grid():
     grid(grid_place(torch.ones(1, 48), angles[None])).sum().backward()
     assert grid.values.shape[0] == RINGS
     assert grid.values.grad[1].min() > 0.5
+
+
+def test_a_constant_deflection_keeps_the_halves_apart_and_one_of_zero_does_not(view):
+    spec = FieldSpec.from_view(view)
+    assert is_symmetric(spec.model_copy(update={"constants": {"beta_deg": 0, "c4": 0.07}}))
+    assert not is_symmetric(spec.model_copy(update={"constants": {"aileron_deg": 10}}))
+
+
+def with_mach(spec, mean, std):
+    mach = Condition(mean=mean, std=std, low=mean - 2 * std, high=mean + 2 * std)
+    return spec.model_copy(update={"conditions": spec.conditions | {"mach": mach}})
+
+
+@pytest.mark.parametrize("mean", [0.15, 0.3, 0.8])
+@torch.no_grad()
+def test_a_narrow_range_of_mach_gives_inputs_of_a_usual_size(mean, tiny, view, cloud):
+    network = tiny("wingnet", with_mach(FieldSpec.from_view(view), mean, std=1e-3))
+    taken = []
+    network.members[0].register_forward_pre_hook(lambda _, inputs: taken.append(inputs[2]))
+    network.predict_surface(*cloud(5), chunk=5)
+    assert taken[0].abs().max() < 5
+
+
+@pytest.mark.parametrize("mean", [0.2, 0.45])
+@pytest.mark.parametrize("change", ["reversed", "fixed mach"])
+@torch.no_grad()
+def test_fine_tuning_on_other_conditions_starts_from_the_same_fields(mean, change, tiny, view, cloud):
+    spec = with_mach(FieldSpec.from_view(view), mean, std=0.1)
+    names = list(spec.conditions)
+    kept = names[::-1] if change == "reversed" else [name for name in names if name != "mach"]
+    saved = tiny("wingnet", spec)
+    tuned = tiny(
+        "wingnet", spec.model_copy(update={"conditions": {name: spec.conditions[name] for name in kept}})
+    )
+    with torch.enable_grad():
+        inherit_weights(tuned, saved, view.rows("train"))
+
+    points, normals, conditions = cloud(30)
+    conditions[names.index("mach")] = 0
+    before = saved.predict_surface(points, normals, conditions, 30)
+    after = tuned.predict_surface(points, normals, conditions[[names.index(name) for name in kept]], 30)
+    # Without Mach, the floor's column is held at another constant.
+    assert (after - before).norm() < (1e-4 if change == "reversed" else 0.1) * before.norm()
+
+
+def test_a_subclass_keeps_a_weight_of_its_own(tiny):
+    network = tiny("wingnet")
+    network.gain = torch.nn.Parameter(torch.ones(1))
+    network.load_state_dict(network.state_dict() | {"gain": torch.full((1,), 2.0)})
+    assert network.gain.item() == 2
