@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from baselines.ranking import Board, Entry, Run, group_seeds, settings_beside
 from baselines.scoring.cache import ScoreCache
 from baselines.scoring.report import TOO_FEW, dataset_label, has_too_few_geometries, margin_note
-from baselines.scoring.result import Score
+from baselines.scoring.result import Estimate, Score
 from baselines.scoring.score import DEFAULT_PARTITION, task_of
 from baselines.scoring.task import Task
 from baselines.submission import Submission
@@ -32,6 +32,8 @@ from hub.store.reading import StoredView
 from hub.text import csv_bytes, printable
 
 BEST, TIED = "best", "tied"
+GAP = "gap"
+"""The column of each entry's ranking metric less the leader's, with its paired interval."""
 COST_COLUMNS = {
     "parameters": "Parameters",
     "training_minutes": "Minutes",
@@ -156,7 +158,7 @@ Row = list[str | Cell | None]
 
 def choose_columns(board: Board, wanted: Sequence[str] = ()) -> list[str]:
     """Return `wanted`, or else the task's headline metrics and the costs. An unknown name is refused."""
-    present = [*board.metric_names, *COST_COLUMNS]
+    present = [*board.metric_names, GAP, *COST_COLUMNS]
     for name in wanted:
         if name not in present:
             guess = meant_key(name, present)
@@ -182,6 +184,22 @@ def _column(board: Board, metric: str) -> list[Cell | None]:
         Cell(entry.values(metric), marks.get(entry, "")) if metric in entry.metric_names else None
         for entry in board.entries
     ]
+
+
+def _gaps(board: Board) -> list[Estimate]:
+    """Return each entry's `GAP`. The leader and the unranked have none."""
+    gaps = dict.fromkeys(board.entries, Estimate(value=None, low=None, high=None))
+    for entry in board.ranked[1:]:
+        gaps[entry] = entry.difference(board.ranked[0], entry.ranked_by)
+    return list(gaps.values())
+
+
+def _gap_text(gap: Estimate) -> str:
+    if gap.value is None:
+        return ""
+    if gap.low is None or gap.high is None:
+        return f"{gap.value:#.3g}"
+    return f"{gap.value:#.3g} ({gap.low:#.3g} to {gap.high:#.3g})"
 
 
 def _labels(board: Board) -> list[str]:
@@ -216,6 +234,8 @@ def _main_table(board: Board, names: Sequence[str], in_full: bool) -> tuple[list
     for name in names:
         if name in COST_COLUMNS:
             columns[COST_COLUMNS[name]] = [_cost_text(entry.cost(name)) for entry in board.entries]
+        elif name == GAP:
+            columns["Gap to the best (95%)"] = [_gap_text(gap) for gap in _gaps(board)]
         else:
             columns[name] = _column(board, name)
     if in_full:
@@ -414,6 +434,10 @@ def to_csv(board: Board, metrics: Sequence[str] = ()) -> str:
         records.append({"model": label, "rank": str(standing.rank or ""), "runs": len(standing.entry.runs)})
     for metric in choose_columns(board, metrics):
         if metric in COST_COLUMNS:  # They always follow.
+            continue
+        if metric == GAP:
+            for record, gap in zip(records, _gaps(board), strict=True):
+                record |= {GAP: gap.value, f"{GAP}_low": gap.low, f"{GAP}_high": gap.high}
             continue
         for record, entry, cell in zip(records, board.entries, _column(board, metric), strict=True):
             estimate, values = entry.estimate(metric), entry.values(metric)

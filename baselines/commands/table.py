@@ -15,7 +15,8 @@ import click
     "--metrics",
     multiple=True,
     metavar="NAME,...",
-    help="The columns: any metrics, parameters, training_minutes and seconds_per_case. "
+    help="The columns: any metrics, parameters, training_minutes and seconds_per_case; "
+    "and gap, to the best entry, with its paired interval. "
     "[default: the task's headline metrics, and those costs; fewer for latex]",
 )
 @click.option(

@@ -49,6 +49,15 @@ def test_markdown_has_a_row_a_model_with_the_best_and_its_ties_marked(table, run
     assert MARKUP in ["".join(part.content for part in cell) for cell in cells]
 
 
+def test_the_gap_to_the_best_leaves_out_zero_unless_the_two_tie(table):
+    rows = pd.read_csv(io.StringIO(table("--format=csv", "--metrics=score,gap").stdout))
+    best, close, poor, foreign = (row for _, row in rows.iterrows())
+    assert pd.isna(best["gap"]) and pd.isna(foreign["gap"])
+    assert poor["gap"] == pytest.approx(poor["score"] - best["score"], rel=1e-5)
+    assert close["gap_low"] < 0 < poor["gap_low"] < poor["gap"] < poor["gap_high"]
+    assert f"| {poor['gap']:#.3g} ({poor['gap_low']:#.3g} to " in table("--metrics=gap").stdout
+
+
 def test_csv_has_numbers_and_no_formula(table):
     rows = pd.read_csv(io.StringIO(table("--format=csv", "--metrics=score").stdout), keep_default_na=False)
     assert list(rows["model"]) == ["best", "'=close", MARKUP, "foreign"]
