@@ -61,13 +61,17 @@ def loft(planform: Planform, points: int = 4000, aircraft: Aircraft | None = Non
     ring_y = np.concatenate([-right_y[:0:-1], right_y])
     angles = _angles(round(points / len(ring_y) / 2))
 
-    aircraft = aircraft or aircraft_of(planform)
-    cuts = aircraft.cut(planform, ring_y)
+    grid = ring_points(aircraft or aircraft_of(planform), planform, ring_y, angles)
+    faces = ring_faces(np.arange(len(ring_y) * len(angles), dtype=np.int32).reshape(grid.shape[:2]))
+    return Loft(snap(grid.reshape(-1, 3), _GRID), faces, outline, ring_y, angles)
+
+
+def ring_points(aircraft: Aircraft, planform: Planform, y: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    """Return the (len(y), len(angles), 3) points of the surface at each y and each of Glauert's angles."""
+    cuts = aircraft.cut(planform, y)
     unit_sections = chord_fraction(angles) + 1j * cuts.shares @ aircraft.heights(angles)
     rings = cuts.place(unit_sections)
-    grid = np.stack(np.broadcast_arrays(rings.real, ring_y[:, None], rings.imag), axis=-1)
-    faces = ring_faces(np.arange(rings.size, dtype=np.int32).reshape(rings.shape))
-    return Loft(snap(grid.reshape(-1, 3), _GRID), faces, outline, ring_y, angles)
+    return np.stack(np.broadcast_arrays(rings.real, y[:, None], rings.imag), axis=-1)
 
 
 def snap(values: np.ndarray, step: float) -> np.ndarray:

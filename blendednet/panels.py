@@ -7,8 +7,8 @@ unit stream along x, and one along z.
 
 import numpy as np
 
-from blendednet.aircraft import aircraft_of, chord_fraction
-from blendednet.loft import right_rings
+from blendednet.aircraft import aircraft_of
+from blendednet.loft import right_rings, ring_points
 from blendednet.planform import Planform, stations
 
 STRIPS = (3, 3, 7)
@@ -48,10 +48,7 @@ def planform_flow(planform: Planform, angles: np.ndarray) -> np.ndarray:
     even = np.linspace(-np.pi, np.pi, _PANELS_AROUND + 1)
     corner_angles = even - _TOWARDS_NOSE * np.sin(even)
     y = right_rings(stations(planform), STRIPS)
-    aircraft = aircraft_of(planform)
-    cuts = aircraft.cut(planform, y)
-    rings = cuts.place(chord_fraction(corner_angles) + 1j * cuts.shares @ aircraft.heights(corner_angles))
-    corners = np.stack(np.broadcast_arrays(rings.real, y[:, None], rings.imag), axis=-1)
+    corners = ring_points(aircraft_of(planform), planform, y, corner_angles)
 
     mean_line = (corners[-1] + corners[-1, ::-1]) / 2
     tip = mean_line + np.array([0, TIP_LENGTH * planform["c4"], 0])
