@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blendednet.demo.builder import Demo
-from blendednet.demo.sections import DEMO_AIRCRAFT
+from baselines.models.saving import Origin
 from blendednet.forces import Reference
 from blendednet.loft import loft
 from blendednet.mesh.geometry import box_of, doubled_normals
@@ -92,7 +91,7 @@ def _surfaces(view: StoredView, rows: Rows) -> Iterator[Mesh]:
 
 def _lofts(view: StoredView, rows: Rows) -> Iterator[Mesh]:
     """Yield the loft of each row's planform."""
-    aircraft = DEMO_AIRCRAFT if view.manifest.name == Demo.about.name else None
+    aircraft = Origin(dataset=view.manifest.name).aircraft
     for row in rows.scalars.to_pylist():
         try:
             surface = loft(row, aircraft=aircraft)
