@@ -96,12 +96,12 @@ class Surrogate(Model):
                 A `MeshNetwork` also needs the `faces`.
             chunk: How many points go through the network at once. It does not change the result.
         """
-        points, _ = _points_and_normals(case)
+        points, normals = _points_and_normals(case)
         network = self.network.eval()
         if isinstance(network, MeshNetwork):
             scaled = network(*collate([case], self.spec).to(self.device).inputs)
         else:
-            scaled = network.predict_surface(*self._scaled_inputs(case), chunk)
+            scaled = network.predict_surface(*self._scaled_inputs(points, normals, case), chunk)
         check_prediction(scaled, (len(points), len(self.spec.channels)), self.name)
         return self.spec.unscale(scaled.float().cpu().numpy())
 
@@ -111,14 +111,16 @@ class Surrogate(Model):
         network = self.network.eval()
         if not isinstance(network, WingNet):
             raise UsageError(f"Only a wingnet has members, and this is a {self.name}")
-        points, normals, conditions = (values[None] for values in self._scaled_inputs(case))
+        inputs = self._scaled_inputs(*_points_and_normals(case), case)
+        points, normals, conditions = (values[None] for values in inputs)
         pieces = zip(points.split(CHUNK_POINTS, dim=1), normals.split(CHUNK_POINTS, dim=1), strict=True)
         scaled = torch.cat([network.by_member(*piece, conditions) for piece in pieces], dim=2)
         return self.spec.unscale(scaled[:, 0].cpu().numpy())
 
-    def _scaled_inputs(self, case: Mapping[str, Any]) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    def _scaled_inputs(
+        self, points: np.ndarray, normals: np.ndarray, case: Mapping[str, Any]
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         """Return a case's (N, 3) points and normals, and its (C,) conditions, as the network takes them."""
-        points, normals = _points_and_normals(case)
         centre, half_size = self.spec.point_scale
         conditions = self.spec.scale_conditions(scalars_of(case))
         return self._tensor((points - centre) / half_size), self._tensor(normals), self._tensor(conditions)
