@@ -12,10 +12,10 @@ import pandas as pd
 from airfoilopt.su2.batch import Solving, solve_all
 from benchmarks.outside_models import authors_coefficients, painted_forces
 from blendednet.aircraft import BLENDEDNET, BLENDEDNETPP, Aircraft
-from blendednet.demo.sampling import sample_cases
 from blendednet.demo.sections import DEMO_AIRCRAFT
 from blendednet.rans.mesh import RESOLUTIONS
 from blendednet.rans.solver import AircraftProblem
+from blendednet.sampling import sample_cases
 from hub.cli import CONTEXT
 from hub.resolve import open_view
 

@@ -1,7 +1,9 @@
-"""The 1976 U.S. Standard Atmosphere, which turns a flight condition into a Reynolds number."""
+"""The air: the 1976 U.S. Standard Atmosphere, a flight's Reynolds number, and the friction on a plate."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from hub.errors import UsageError
 
@@ -13,6 +15,8 @@ _HEAT_CAPACITY_RATIO = 1.4
 # Each layer's top in geopotential metres, and its temperature gradient in kelvin a metre.
 _LAYERS = ((11_000.0, -0.0065), (20_000.0, 0.0), (32_000.0, 0.001), (47_000.0, 0.0028))
 _ALTITUDES_KFT = (-16.0, 155.0)
+# The boundary layer starts at the stagnation line, about a nose radius ahead of the leading edge.
+_NOSE_LENGTH = 0.02
 
 
 @dataclass(frozen=True)
@@ -70,3 +74,12 @@ def reynolds_number(alt_kft: float, mach: float, length_m: float) -> float:
     """
     air = standard_air(alt_kft)
     return air.density * mach * air.speed_of_sound * length_m / air.viscosity
+
+
+def plate_friction(reynolds: Any, x: Any, log10: Callable[[Any], Any]) -> Any:
+    """Return Cf at a share `x` of a turbulent flat plate's length, by Schlichting's law.
+
+    `log10` is NumPy's for arrays, and torch's for tensors.
+    """
+    # The offset keeps the law clear of its pole.
+    return (2 * log10(reynolds * (x + _NOSE_LENGTH) + 100) - 0.65) ** -2.3

@@ -200,7 +200,7 @@ def _table_cases(
 
 
 def _sampled_cases(count: int, seed: int) -> dict[str, dict[str, float]]:
-    from blendednet.demo.sampling import sample_cases
+    from blendednet.sampling import sample_cases
 
     return {f"case_{number:04d}": case for number, case in enumerate(sample_cases(count, seed))}
 

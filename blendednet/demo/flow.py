@@ -8,14 +8,14 @@ Arrays are (rings, around) on the right half, unless they are said to be in the 
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebder, chebval
 
 from blendednet.aircraft import chord_fraction, station_weights
+from blendednet.atmosphere import plate_friction
 from blendednet.demo import sections
 from blendednet.demo.lattice import Load, solve_load
 from blendednet.forces import Reference, coefficients, pressure_loads
@@ -27,8 +27,6 @@ from hub.errors import UsageError
 _LIMITS = {"reynolds": (1e3, math.inf), "mach": (0.0, 0.7), "alpha_deg": (-30.0, 30.0)}
 # Far coarser than float64's error, so that machines with other BLAS or libm almost always agree.
 _CP_STEP, _CF_STEP = 2.0**-14, 2.0**-22
-# The boundary layer starts at the stagnation line, about a nose radius ahead of the leading edge.
-_NOSE_LENGTH = 0.02
 # Isobars bend around a kink in the outline over about this much span.
 _KINK_WIDTH = 0.04
 # Stopping here softens the inviscid stagnation point at the trailing edge, as a boundary layer does.
@@ -59,7 +57,7 @@ def surface_fields(case: Mapping[str, float], surface: Loft) -> dict[str, np.nda
         `cp` (N,) and `cf` (N, 3), as float32.
 
     Examples:
-        >>> from blendednet.demo.sampling import sample_cases
+        >>> from blendednet.sampling import sample_cases
         >>> from blendednet.loft import loft
         >>> case = sample_cases(count=1, seed=0)[0]
         >>> surface = loft(case, points=500, aircraft=sections.DEMO_AIRCRAFT)
@@ -80,7 +78,7 @@ def surface_fields(case: Mapping[str, float], surface: Loft) -> dict[str, np.nda
     flow = outer_flow(outline, y, surface.angles, load, mach, alpha_deg)
     speed_squared = np.einsum("...i,...i", flow.velocity, flow.velocity)
     cp = _pressure(speed_squared, mach)
-    friction = plate_friction(reynolds * chord, x) * speed_squared
+    friction = plate_friction(reynolds * chord, x, np.log10) * speed_squared
 
     def drag_of(pressure: np.ndarray) -> float:
         loads = pressure_loads(mesh.points, mesh.vector_areas, _both_halves(pressure), Reference())
@@ -190,15 +188,6 @@ def _pressure(speed_squared: np.ndarray, mach: float) -> np.ndarray:
     heating = 0.2 * max(mach, 0.01) ** 2
     temperature = np.maximum(1 + heating * (1 - speed_squared), 0)
     return (temperature**3.5 - 1) / (3.5 * heating)
-
-
-def plate_friction(reynolds: Any, x: Any, log10: Callable[[Any], Any] = np.log10) -> Any:
-    """Return Cf at a share `x` of a turbulent flat plate's length, by Schlichting's law.
-
-    With torch's `log10`, the values may be tensors.
-    """
-    # The offset keeps the law clear of its pole.
-    return (2 * log10(reynolds * (x + _NOSE_LENGTH) + 100) - 0.65) ** -2.3
 
 
 def _separation(

@@ -16,11 +16,11 @@ import pyarrow.parquet as pq
 
 from airfoilopt.su2.batch import Solving, solve_all
 from blendednet.cases.assembly import Facts
-from blendednet.demo.sampling import sample_cases
 from blendednet.mesh.write import legacy_vtk_bytes
 from blendednet.rans.mesh import RESOLUTIONS, whole_surface
 from blendednet.rans.solver import AircraftProblem
 from blendednet.release.made import MadeCase, MadeJob, MadeRelease
+from blendednet.sampling import sample_cases
 from hub.builder import Assembly
 from hub.cli import CONTEXT, plain_errors
 from hub.errors import UsageError

@@ -4,10 +4,10 @@ import pytest
 from blendednet import load_dataset
 from blendednet.aircraft import blendednetpp_heights, chord_fraction, naca_half_thickness
 from blendednet.demo.lattice import solve_load
-from blendednet.demo.sampling import sample_cases
 from blendednet.loft import right_rings
 from blendednet.panels import STRIPS, planform_flow, surface_flow
 from blendednet.planform import stations
+from blendednet.sampling import sample_cases
 
 AROUND = np.linspace(-np.pi, np.pi, 33)
 FINE = np.linspace(-np.pi, np.pi, 401)

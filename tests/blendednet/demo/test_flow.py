@@ -9,12 +9,12 @@ from scipy.stats import spearmanr
 from benchmarks.outside_models import authors_coefficients
 from blendednet.demo.flow import local_sweep, outer_flow, surface_fields
 from blendednet.demo.lattice import solve_load
-from blendednet.demo.sampling import sample_cases
 from blendednet.demo.sections import DEMO_AIRCRAFT
 from blendednet.forces import Reference, coefficients, friction_loads, pressure_loads
 from blendednet.loft import loft
 from blendednet.mesh.surface import make_surface
 from blendednet.planform import BOUNDS, Stations, stations
+from blendednet.sampling import sample_cases
 from hub.errors import UsageError
 from tests.support.planforms import PLANFORM
 

@@ -3,9 +3,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.outside_models import authors_coefficients
-from blendednet.demo.sampling import sample_cases
 from blendednet.rans.batches import BATCH_CASES, FIRST_SEED, FOLDER, batch_file
 from blendednet.rans.builder import BATCHES
+from blendednet.sampling import sample_cases
 from hub import load_dataset
 from hub.resolve import open_view
 

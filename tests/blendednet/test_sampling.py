@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from blendednet.atmosphere import reynolds_number
-from blendednet.demo.sampling import sample_cases
 from blendednet.planform import BOUNDS
+from blendednet.sampling import sample_cases
 from hub.errors import UsageError
 
 
