@@ -7,13 +7,13 @@ import numpy as np
 
 from blendednet.cases.convert import SYNTHETIC_TITLE
 from blendednet.demo.flow import surface_fields
-from blendednet.demo.sampling import sample_cases, six_digits
 from blendednet.demo.sections import DEMO_AIRCRAFT
 from blendednet.forces import Reference, coefficients, friction_loads, pressure_loads
 from blendednet.loft import loft
 from blendednet.mesh.surface import make_surface
 from blendednet.mesh.write import legacy_vtk_bytes
 from blendednet.release.made import MadeCase, MadeRelease
+from blendednet.sampling import sample_cases, six_digits
 
 MEAN_HALF_SPAN = 0.8
 

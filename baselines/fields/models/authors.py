@@ -17,8 +17,8 @@ from baselines.fields.models.filmnet import FiLMNet, FiLMNetSizes
 from baselines.fields.spec import FieldSpec
 from baselines.scales import Condition, Scale
 from blendednet.atmosphere import reynolds_number
-from blendednet.demo.sampling import FLIGHT_BOUNDS
 from blendednet.planform import BOUNDS
+from blendednet.sampling import FLIGHT_BOUNDS
 from hub.errors import DataError
 from hub.store.manifest import first_problem
 
