@@ -3,13 +3,14 @@
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from hub.errors import DataError, UsageError
-from hub.files import write_atomically
+from hub.files import move_file, sha256_of, write_atomically
 from hub.progress import say
 
 _CHOOSE_ANOTHER = "Choose a new or empty folder."
@@ -92,6 +93,97 @@ def claim(
                 # On Windows, only filelock can remove it, and does.
                 with suppress(OSError):
                     (folder / lock).unlink()
+
+
+@dataclass(frozen=True)
+class Output:
+    """A kind of output that is written whole and replaces its earlier self, such as an export or a site.
+
+    Its files are written to a hidden draft, and are moved up once all are there. The earlier output stays
+    usable until then. Any other file in the folder is left alone.
+    """
+
+    kind: str
+    """What the output is, for messages, such as "a leaderboard"."""
+    record: str
+    """The file that lists the others. A folder or a draft that has it holds a complete output."""
+    read_files: Callable[[Path], Mapping[str, str | None]]
+    """Reads a folder's record, and gives path -> SHA-256. None lets a file be replaced even if edited."""
+    work_folder: str = ".draft"
+
+    def check(self, out: Path) -> None:
+        """Raise `DataError` unless `out` is free, or holds such an output that nobody has edited."""
+        check_usable(out, self.kind, lambda: self._is_ours(out))
+        for name, sha256 in self._files_in(out).items():
+            path = _inside(out, name)
+            if sha256 and path.exists() and sha256_of(path) != sha256:
+                raise DataError(f"{path} was edited, and would be replaced. Move it away first.")
+
+    @contextmanager
+    def replacing(self, out: Path) -> Iterator[Path]:
+        """Hold `out`, and give an empty draft. Write the files there, and the record last."""
+        is_new = not out.exists()
+        draft = self._draft_of(out)
+        try:
+            with claim(out, self.kind, lambda: self._is_ours(out), lock=f"{self.work_folder}.lock"):
+                if (draft / self.record).is_file():  # An earlier run was killed while it moved its draft.
+                    self._check_draft(out)
+                    self._move_up(out)
+                try:
+                    self.check(out)
+                    shutil.rmtree(draft, ignore_errors=True)
+                    draft.mkdir(parents=True)
+                    yield draft
+                    self._check_draft(out)
+                except BaseException:
+                    shutil.rmtree(draft.parent, ignore_errors=True)
+                    raise
+                self._move_up(out)
+        finally:
+            if is_new:
+                with suppress(OSError):  # It goes only if it is empty.
+                    out.rmdir()
+
+    def _draft_of(self, out: Path) -> Path:
+        return out / self.work_folder / "draft"
+
+    def _is_ours(self, out: Path) -> bool:
+        return (out / self.record).is_file() or (self._draft_of(out) / self.record).is_file()
+
+    def _files_in(self, folder: Path) -> Mapping[str, str | None]:
+        return self.read_files(folder) if (folder / self.record).is_file() else {}
+
+    def _check_draft(self, out: Path) -> None:
+        """Raise `DataError` if moving the draft up would replace a file of the user's."""
+        self.check(out)
+        draft = self._draft_of(out)
+        for name in self._files_in(draft).keys() - self._files_in(out).keys():
+            if _inside(out, name).exists() and (draft / name).exists():
+                raise DataError(f"{out / name} is a file of your own, and would be replaced. Move it away.")
+
+    def _move_up(self, out: Path) -> None:
+        """Replace the output with the complete draft. After a kill, calling this again finishes the work.
+
+        The first file that a record lists goes last and comes first, so it can be an index of the others.
+        """
+        draft = self._draft_of(out)
+        for name in reversed([self.record, *self._files_in(out)]):
+            (out / name).unlink(missing_ok=True)
+            for folder in Path(name).parents[:-1]:
+                with suppress(OSError):  # It goes only if it is empty.
+                    (out / folder).rmdir()
+        for name in [*self._files_in(draft), self.record]:
+            if (draft / name).exists():
+                move_file(draft / name, out / name)
+        shutil.rmtree(draft.parent)
+
+
+def _inside(folder: Path, name: str) -> Path:
+    """Return the path of a file that a record lists. Raise `DataError` if it leads out of the folder."""
+    path = folder / name
+    if not path.parent.resolve().is_relative_to(folder.resolve()):
+        raise DataError(f"{path} leads out of {folder}. Remove that link, or choose a new or empty folder.")
+    return path
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from hub.errors import DataError, UsageError
-from hub.folders import choose_folder, claim, is_free, scratch_folder, write_files
+from hub.folders import Output, choose_folder, claim, is_free, scratch_folder, write_files
 
 
 def names_in(folder):
@@ -79,3 +79,32 @@ def test_a_scratch_folder_is_cleared_before_and_after(tmp_path):
         write_files(folder, {"draft": b""})
         assert names_in(folder) == ["draft"]
     assert not folder.exists()
+
+
+NOTES = Output("notes", ".listed", lambda folder: dict.fromkeys((folder / ".listed").read_text().split()))
+
+
+def write_notes(out, *names):
+    with NOTES.replacing(out) as draft:
+        write_files(draft, dict.fromkeys(names, b"ours") | {".listed": " ".join(names).encode()})
+
+
+def test_an_output_replaces_its_own_files_and_no_others(tmp_path):
+    write_notes(tmp_path, "old/a", "b")
+    (tmp_path / "c").write_text("mine")
+    with pytest.raises(DataError, match="c is a file of your own"):
+        write_notes(tmp_path, "c")
+    assert names_in(tmp_path) == [".listed", "b", "c", "old"]
+    write_notes(tmp_path, "d")
+    assert (names_in(tmp_path), (tmp_path / "c").read_text()) == ([".listed", "c", "d"], "mine")
+
+
+@pytest.mark.parametrize("listed", ["../kept", "link/kept", "{root}/kept"])
+def test_an_edited_record_deletes_nothing_outside_its_folder(tmp_path, listed):
+    (tmp_path / "kept").touch()
+    write_notes(tmp_path / "out")
+    (tmp_path / "out/link").symlink_to(tmp_path)
+    (tmp_path / "out/.listed").write_text(listed.format(root=tmp_path))
+    with pytest.raises(DataError, match="leads out"):
+        write_notes(tmp_path / "out")
+    assert (tmp_path / "kept").exists()
