@@ -107,6 +107,21 @@ class StoredView:
         return self.manifest.division_of(self.config, self.partition)
 
     @property
+    def fingerprint(self) -> str:
+        """The hash of this view's rows in this partition. A subset's is that of the rows that it holds."""
+        return self.division.fingerprint
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The number of rows in each split."""
+        return self.division.rows
+
+    @property
+    def statistics(self) -> dict[str, Statistics]:
+        """Each numeric column's statistics, over the training rows that this view holds."""
+        return self.division.statistics
+
+    @property
     def held(self) -> Subset:
         """Which of the dataset's cases this config holds."""
         return self.manifest.held_of(self.config)
