@@ -49,6 +49,8 @@ class About:
     """What is known to be wrong or surprising in the source."""
     bundled: bool = False
     """Whether the source ships inside the builder's package, which then counts as its host."""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """JSON values that tell models how the data was made. The manifest has them, and no fingerprint does."""
 
     def check_config(self, config: str | None) -> None:
         """Raise `UsageError` unless the dataset has this view. None stands for the default one."""
@@ -140,6 +142,8 @@ class Assembly:
     notes: list[str] = field(default_factory=list)
     attributes: dict[str, Any] = field(default_factory=dict)
     """JSON values that give the numbers their meaning, such as a reference area. Part of the fingerprint."""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """What this source adds to `About.facts`."""
     overlapping: tuple[str, ...] = ()
     """Partitions that reproduce a published split in which a geometry is known to repeat."""
     synthetic: bool = False

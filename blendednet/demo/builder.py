@@ -1,11 +1,13 @@
 """`blendednet-demo`: a dataset that needs no download."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
 from blendednet.cases.description import PARTITIONS, RELEASE_COLUMNS
+from blendednet.cases.facts import AircraftFacts
 from hub.builder import About, Builder, Job
 
 TRAIN, TEST, POINTS = 400, 100, 2000
@@ -25,6 +27,7 @@ class Demo(Builder):
         synthetic=True,
         licence_id="cc0-1.0",
         columns=RELEASE_COLUMNS,
+        facts=asdict(AircraftFacts(aircraft="demo")),
     )
     options = (
         click.Option(

@@ -1,9 +1,11 @@
 """`blendednet-rans`: real CFD that comes with the package."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from blendednet.cases.description import PARTITIONS, RELEASE_COLUMNS
+from blendednet.cases.facts import AircraftFacts
 from blendednet.release.builders import UNIT_REFERENCE
 from hub.builder import About, Builder, Job
 
@@ -25,6 +27,7 @@ class Rans(Builder):
         licence_id="cc0-1.0",
         bundled=True,
         columns=RELEASE_COLUMNS,
+        facts=asdict(AircraftFacts(lofted=True, mach_floor=0.3)),
         faults=(
             UNIT_REFERENCE,
             "The mesh, `--mesh medium`, is coarse by any standard: a half model of 24,100 points, "

@@ -1,6 +1,7 @@
 """The two releases: where they are published, and whom to cite."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -13,6 +14,7 @@ from blendednet.cases.description import (
     array_option,
     synthetic_option,
 )
+from blendednet.cases.facts import AircraftFacts
 from blendednet.cases.names import SURFACE_SUFFIXES
 from hub.builder import About, Job
 from hub.fetch import Dataverse, Remote
@@ -24,8 +26,7 @@ if TYPE_CHECKING:
 
 HARVARD = "https://dataverse.harvard.edu"
 UNIT_REFERENCE = "Coefficients use a reference area and length of 1, not the planform's, about the nose."
-# Below this Mach number, both releases' drag is too high.
-FALSE_DRAG_MACH = 0.3
+_FACTS = asdict(AircraftFacts(false_drag_below_mach=0.3))
 
 
 def _from_option(split: str) -> click.Option:
@@ -102,6 +103,7 @@ class BlendedNetPlusPlus(_Release):
             "s3 runs to 45 degrees, though the paper's table of bounds stops at 40.",
             "The paper's two versions describe different test sets, so this one may not be its Table 8's.",
         ),
+        facts=_FACTS,
     )
     doi = "doi:10.7910/DVN/ICIDK4"
     shape_column = "x3"
@@ -127,6 +129,7 @@ class BlendedNet(_Release):
             "Training and test cases have the same names but for zero padding.",
             "The training geometry geom_307 has no cases.",
         ),
+        facts=_FACTS,
     )
     doi = "doi:10.7910/DVN/VJT9EP"
     shape_column = "s2"
@@ -134,10 +137,4 @@ class BlendedNet(_Release):
 
 def false_drag_warnings(dataset: str, mach: float | None) -> list[str]:
     """Return the warning, if any, for an answer at this Mach number from a model of this dataset."""
-    is_release = dataset in (BlendedNet.about.name, BlendedNetPlusPlus.about.name)
-    if not is_release or mach is None or mach >= FALSE_DRAG_MACH:
-        return []
-    return [
-        f"Below Mach {FALSE_DRAG_MACH}, {dataset} holds false drag: over twice the real drag near Mach 0.05. "
-        "This model learnt it, so its CD is too high and its L/D too small. `blendednet solve` is free of it."
-    ]
+    return AircraftFacts.of_older(dataset).drag_warnings(dataset, mach)

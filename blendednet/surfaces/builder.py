@@ -17,6 +17,7 @@ from blendednet.cases.description import (
     array_option,
     synthetic_option,
 )
+from blendednet.cases.facts import AircraftFacts
 from hub.builder import About, Builder, Job
 from hub.errors import UsageError
 
@@ -97,6 +98,7 @@ class Surfaces(Builder):
         request = Request(
             reference,
             constants,
+            _facts(source),
             _tables(source, options.get("table", ())),
             array_names(options.get("array", ())),
             patches=tuple(options.get("patch", ())),
@@ -125,6 +127,16 @@ def _tables(source: Path, given: Path | Sequence[Path]) -> list[Path]:
     if solved and not any(table.samefile(solved) for table in tables):
         tables.insert(0, solved)
     return tables
+
+
+def _facts(source: Path) -> AircraftFacts:
+    """Return how the surfaces were made. That is known only if `blendednet solve` wrote the source."""
+    from blendednet.rans.folder import read_plan
+
+    plan = read_plan(source)
+    if plan is None:
+        return AircraftFacts()
+    return AircraftFacts(lofted=True, mach_floor=0.3 if plan.method_version == 1 else 0.0)
 
 
 def _inputs(option: str | None) -> list[str] | None:

@@ -13,6 +13,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from blendednet.cases.assembly import AircraftCase, Facts, Joining
 from blendednet.cases.convert import CHUNK_ROWS
 from blendednet.cases.description import COLUMN_OPTIONS
+from blendednet.cases.facts import AircraftFacts
 from blendednet.cases.names import SPLIT_WORDS
 from blendednet.forces import Reference
 from blendednet.mesh.fields import FieldOptions
@@ -41,6 +42,7 @@ class Request:
     reference: Reference
     constants: Mapping[str, float]
     """The columns of `COLUMN_OPTIONS` that were given as options."""
+    facts: AircraftFacts
     tables: Sequence[Path] = ()
     array_names: Mapping[str, str] | None = None
     include: str = "*"
@@ -133,7 +135,7 @@ class SurfacesJob(Job):
         )
         if self._inputs is not None:
             assembly.attributes["inputs"] = self._inputs
-        return assembly
+        return replace(assembly, facts=asdict(request.facts))
 
     def _labels(self, cases: Sequence[AircraftCase], column: str) -> dict[str, str]:
         """Return case -> its label in this column, for the cases that have one."""

@@ -230,6 +230,7 @@ class _Build:
             synthetic=about.synthetic or assembly.synthetic,
             upstream=self._upstream(assembly.sources),
             attributes=assembly.attributes,
+            facts={**about.facts, **assembly.facts},
             views=views,
             overlapping=list(assembly.overlapping),
             rejected=assembly.rejected,

@@ -165,6 +165,8 @@ class Manifest(BaseModel):
     upstream: Upstream | None
     """Set when the source was checked against the dataset's host, or ships in the builder's package."""
     attributes: dict[str, Any]
+    facts: dict[str, Any] | None = None
+    """How the data was made. A store from before 0.3.0 has None."""
     views: dict[str, ViewRecord]
     subset: Subset | None = None
     """What the build holds, if that is not the whole dataset."""
