@@ -64,7 +64,7 @@ def run(host: DataverseHost, work: Path, verb: str, *options: str) -> Outcome:
         seconds = time.perf_counter() - start
         if process.returncode:
             raise click.ClickException(f"{command} failed")
-        fingerprint = open_folder(store).division.fingerprint if store.exists() else None
+        fingerprint = open_folder(store).fingerprint if store.exists() else None
         return Outcome(seconds, host.link.sent - sent_before, peak, disk_used(Path(scratch)), fingerprint)
 
 

@@ -96,7 +96,7 @@ def main(work: Path, cases: int, source: Path | None) -> None:
         with on_cores(1):
             times["ours, one core"] = wall_and_cpu(lambda: convert(source, store))
             times["bare decompression and checksums"] = wall_and_cpu(lambda: inflate(parts))
-            cases = sum(open_view(store).division.rows.values())
+            cases = sum(open_view(store).sizes.values())
             hdf5_epochs = [seconds(lambda: conventional.draw_epoch(hdf5, DRAWN_POINTS)) for _ in range(2)]
             draws = {"HDF5": min(hdf5_epochs) / cases}
             draws |= {f"ours, from {keep}": draw_seconds(store, keep) for keep in ("disk", "memory")}

@@ -8,7 +8,7 @@ come last in the source.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -75,8 +75,6 @@ class Item:
     """The argument of `Job.convert`. It must pickle."""
     size: int = 0
     """About how many bytes the payload holds, if they are many. It limits how many wait in memory."""
-    keep: bool = True
-    """If false, the item is only surveyed: its digest, facts and moments are kept, but not its arrays."""
 
 
 @dataclass(frozen=True)
@@ -148,10 +146,6 @@ class Assembly:
     """Partitions that reproduce a published split in which a geometry is known to repeat."""
     synthetic: bool = False
     """Whether the source was made up, although the builder usually reads real data."""
-    chosen: Collection[str] | None = None
-    """The cases that a subset keeps, if the job chose them. By default they are the first in row order."""
-    has_unread_items: bool = False
-    """Whether the views with arrays lack cases only because a subset did not need them."""
 
 
 class Job(ABC):
@@ -193,8 +187,14 @@ class Builder(ABC):
 
     about: ClassVar[About]
 
+    build_version: ClassVar[int] = 1
+    """Raise it when the builder's code gives another result, unless `About.version` is raised for that.
+
+    `convert` then builds again, and reuses nothing of an unfinished build.
+    """
+
     options: ClassVar[Sequence[click.Option]] = ()
-    """Extra options of `convert NAME`. `job` gets those that the user gave, as keywords."""
+    """Extra options of `convert NAME`. `job` gets those that the user gave, now or for the earlier build."""
 
     variant_options: ClassVar[tuple[str, ...]] = ()
     """Options whose result is not what the dataset's name stands for, and so may not go in the cache."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -31,6 +32,12 @@ class Cache:
         """Return the folder for the build of one data version."""
         return self.root / "datasets" / name / version
 
+    def versions_before(self, name: str, version: str) -> list[Path]:
+        """Return the folders of a dataset's earlier data versions, the latest first."""
+        folders = self.dataset(name, version).parent.glob("*.*.*")
+        earlier = [folder for folder in folders if _numbers(folder.name) < _numbers(version)]
+        return sorted(earlier, key=lambda folder: _numbers(folder.name), reverse=True)
+
     def lock(self, name: str) -> Path:
         """Return the file that a process locks while it downloads and builds a dataset."""
         return self.root / "locks" / f"{name}.lock"
@@ -41,6 +48,10 @@ class Cache:
         return self.root / kind / hashlib.sha256(text).hexdigest()[:24]
 
 
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall("[0-9]+", version)]
+
+
 @cache
 def code_digest(*packages: str) -> str:
     """Return a hash of the Python source of these top-level packages, or modules."""
@@ -49,11 +60,6 @@ def code_digest(*packages: str) -> str:
         for file in _source_files(name):
             digest.update(file.name.encode() + file.read_bytes())
     return digest.hexdigest()[:16]
-
-
-def code_of(builder: object) -> str:
-    """Return the hash of the code that makes a builder's datasets. A build's key starts with it."""
-    return code_digest("hub", package_of(builder))
 
 
 def package_of(builder: object) -> str:

@@ -30,6 +30,14 @@ def move_file(path: Path, target: Path) -> None:
     path.replace(target)
 
 
+def size_of(path: Path) -> int:
+    """Return a file's size in bytes, or 0 if it does not exist."""
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
 def sha256_of(path: Path) -> str:
     """Return the SHA-256 of a file, in hex digits."""
     with path.open("rb") as file:

@@ -8,13 +8,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from hub.builder import Builder, builder_names, get_builder
-from hub.cache import Cache, code_of
+from hub.cache import Cache
 from hub.errors import DataError, UsageError, blaming_the_dataset
 from hub.exports.mirror import ExportedFolder, open_export
 from hub.exports.record import DATA_VERSION, RECORD_FILE, WORK_FOLDER, is_export
-from hub.fetch import read_receipt
 from hub.progress import say
-from hub.store.manifest import MANIFEST_FILE, Manifest, read_manifest
+from hub.store.manifest import MANIFEST_FILE, read_manifest
 from hub.store.reading import StoredView, open_folder
 from hub.subset import WHOLE, StreamingBuilder, Subset
 
@@ -50,7 +49,7 @@ def open_view(
             built in any case.
         splits: The splits that are needed, by default all. A large named dataset is fetched no further than
             `config`, these and `limit` need. The view may hold more, and that of a folder may hold less.
-        limit: How many cases are needed, in those splits together.
+        limit: How many cases are needed, in those splits of `partition` together.
 
     Returns:
         The view. Of an export, only the table is fetched here. Arrays follow when they are asked for.
@@ -71,19 +70,16 @@ def open_view(
         (dtype('float32'), 3)
     """
     cache = Cache.at(cache_dir)
-    needed = Subset.of(config, splits, limit)
+    needed = Subset.of(config, splits, limit, partition)
+    if limit == 1:  # One case cannot stand for every split that was asked for.
+        needed = Subset.of(config, splits, 2, partition)
     with blaming_the_dataset():
         if isinstance(data, str) and data in builder_names():
             builder = get_builder(data)
             builder.about.check_config(config)
             builder.about.check_partition(partition)
             folder = _cached_build(builder, config, needed, revision, cache, fetch)
-            if fetch and partition != "default" and _leaves_out(read_manifest(folder), partition):
-                folder = _cached_build(builder, config, WHOLE, revision, cache, fetch)
-            view = _open_local(folder, config, partition, revision, cache)
-            if fetch and view.manifest.subset:
-                _ = view.table  # Read now, since a call that extends the subset deletes this table.
-            return view
+            return _open_local(folder, config, partition, revision, cache)
 
         folder = Path(data).expanduser()
         if folder.is_dir():
@@ -167,12 +163,13 @@ def _cached_build(
     if revision and not DATA_VERSION.fullmatch(revision):
         raise UsageError(f"revision must be a data version such as {about.version}, not {revision!r}")
     folder = cache.dataset(about.name, revision or about.version)
-    needed_config = config
-    if fetch and not config:  # Without `fetch`, whichever view is there will do.
-        needed_config = about.configs[0]
-    if manifest := _manifest_if_built(folder, builder, needed_config, needed if fetch else None):
-        if fetch and _needs_renewal(manifest, builder, cache):
-            _renew(folder, builder, cache)
+    if not isinstance(builder, StreamingBuilder):
+        needed = WHOLE  # A part would cost as much.
+    elif not needed.arrays:
+        needed = Subset.of(config)  # So would a part of the table.
+    if fetch:  # Otherwise whichever view is there will do.
+        config = config or about.configs[0]
+    if _is_built(folder, builder, config, needed if fetch else None):
         return folder
 
     if revision not in (None, about.version):
@@ -186,74 +183,27 @@ def _cached_build(
             f"{about.name} is not built in {cache.root}. Run `blendednet convert {about.name}{options}`."
         )
 
+    from hub.build.named import build_named
+
     cache.lock(about.name).parent.mkdir(parents=True, exist_ok=True)
     with FileLock(cache.lock(about.name)):
-        if _manifest_if_built(folder, builder, needed_config, needed):  # Another process was quicker.
-            return folder
-        if not isinstance(builder, StreamingBuilder):
-            needed = WHOLE  # A part would cost as much.
-        elif not needed.arrays:
-            needed = Subset.of(config)  # So would a part of the table.
-        say(f"Building {about.name} in {folder}")
-        _build(builder, config, needed, folder, cache)
+        if not _is_built(folder, builder, config, needed):  # Another process may have been quicker.
+            say(f"Building {about.name} in {folder}")
+            build_named(builder, cache, config, subset=needed)
     return folder
 
 
-def _manifest_if_built(
-    folder: Path, builder: Builder, config: str | None, needed: Subset | None
-) -> Manifest | None:
-    """Return the folder's manifest, if it has `needed` of `config`. For those two, None stands for any.
+def _is_built(folder: Path, builder: Builder, config: str | None, needed: Subset | None) -> bool:
+    """Return whether the folder has `needed` of `config`. For those two, None stands for any.
 
     Raise `DataError` if the folder holds another dataset.
     """
     if not (folder / MANIFEST_FILE).is_file():
-        return None
+        return False
     manifest = read_manifest(folder)
     about = builder.about
     if (manifest.name, manifest.synthetic) != (about.name, about.synthetic):
         raise DataError(f"{folder} should hold {about.name}, but holds {manifest.label}. Move it elsewhere.")
     if needed and manifest.subset and not manifest.subset.covers(needed):
-        return None
-    return manifest if config is None or config in manifest.views else None
-
-
-def _leaves_out(manifest: Manifest, partition: str) -> bool:
-    """Return whether a subset lacks a partition, as it does any that moves cases between splits."""
-    return bool(manifest.subset) and any(partition not in view.partitions for view in manifest.views.values())
-
-
-def _needs_renewal(manifest: Manifest, builder: Builder, cache: Cache) -> bool:
-    """Return whether other code made a cached build whose source is still at hand.
-
-    A build of an earlier data version, or of the user's own files, is stored data, and opens as it is.
-    """
-    if manifest.version != builder.about.version or manifest.build_key.startswith(code_of(builder)):
         return False
-    if not builder.needs_source:
-        return True
-    if not manifest.upstream:
-        return False
-    receipt = read_receipt(cache.downloads(builder.about.name))
-    return receipt is not None and receipt.complete
-
-
-def _renew(folder: Path, builder: Builder, cache: Cache) -> None:
-    name = builder.about.name
-    say(f"Building {name} again in {folder}, since the code that made it has changed")
-    try:
-        _build(builder, None, read_manifest(folder).subset or WHOLE, folder, cache)
-    except DataError as error:
-        # Such as a cache that is shared read-only. The earlier build is whole, and must still open.
-        say(f"Using the earlier build. {error}")
-
-
-def _build(builder: Builder, config: str | None, subset: Subset, folder: Path, cache: Cache) -> None:
-    from hub.build import build
-    from hub.build.published import build_published
-
-    real_only = not builder.about.synthetic
-    if remote := builder.remote(config):
-        downloads = cache.downloads(builder.about.name)
-        build_published(builder, remote, downloads, folder, subset=subset, real_only=real_only)
-    else:
-        build(builder, None, folder, subset=subset, real_only=real_only)
+    return config is None or config in manifest.views

@@ -8,47 +8,58 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Collection, Container, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from hub.builder import SPLITS, Builder, Job
+from hub.builder import SPLITS, Assembly, Builder, Job, View
 from hub.errors import UsageError
 
 if TYPE_CHECKING:
-    from hub.fetch.delivery import Delivery
+    from hub.fetch.download_folder import Download
 
 TABLE_CONFIG = "scalars"
 """The name of a view that has no arrays, and so needs only a source's tables."""
-TRAINING = "train+validation"
-"""These share a limit, since an archive may tell them apart only in a table at its end."""
-GROUPS = (TRAINING, *SPLITS)
+GROUPS = ("train+validation", *SPLITS)
+"""The splits that a limit can count in."""
 TEST_SHARE = 0.2
 
 
 @dataclass(frozen=True)
 class Subset:
-    """Which of a dataset's cases are asked for, or held. Splits are those of the default partition."""
+    """Which of a dataset's cases are asked for, or held."""
 
     limits: dict[str, int | None]
-    """One of `GROUPS` -> how many of its first cases, or None for all."""
+    """One of `GROUPS` -> how many of its first cases, or None for all.
+
+    A limit counts in the default partition, unless its key names another, as in `test@mach`.
+    """
     arrays: bool = True
     """If false, only the views without arrays are meant. If true, those come whole beside the others."""
 
     def __post_init__(self) -> None:
-        if not self.limits or not self.limits.keys() <= set(GROUPS):
+        if not self.limits or not all(key.partition("@")[0] in GROUPS for key in self.limits):
             raise UsageError(f"A subset has some of the splits {', '.join(SPLITS)}")
 
     @classmethod
-    def of(cls, config: str | None = None, splits: Collection[str] = (), limit: int | None = None) -> Self:
+    def of(
+        cls,
+        config: str | None = None,
+        splits: Collection[str] = (),
+        limit: int | None = None,
+        partition: str = "default",
+    ) -> Self:
         """Return what a user asks for. No splits stand for all, and `limit` counts cases in all of them.
 
         >>> Subset.of(splits=["test"]).limits
         {'test': None}
         >>> Subset.of(limit=100).limits
         {'train+validation': 80, 'test': 20}
+        >>> Subset.of(splits=["test"], limit=5, partition="mach").limits
+        {'test@mach': 5}
         """
         if unknown := [split for split in splits if split not in SPLITS]:
             raise UsageError(f"Unknown split {unknown[0]!r}. Choose from: {', '.join(SPLITS)}")
@@ -61,10 +72,11 @@ class Subset:
 
         limit = int(limit)
         training = "+".join(split for split in splits if split != "test")
+        suffix = "" if partition == "default" else f"@{partition}"
         if not training or "test" not in splits or limit == 1:
-            return cls({training or "test": limit}, arrays)
+            return cls({(training or "test") + suffix: limit}, arrays)
         for_test = max(1, int(TEST_SHARE * limit))
-        return cls({training: limit - for_test, "test": for_test}, arrays)
+        return cls({training + suffix: limit - for_test, "test" + suffix: for_test}, arrays)
 
     @property
     def splits(self) -> list[str]:
@@ -103,7 +115,7 @@ class Subset:
         return sentences
 
     def has_all(self, group: str) -> bool:
-        """Return whether it has every case of a split, or of one of `GROUPS`."""
+        """Return whether it has every case of a split, or of a key of `limits`, in any partition."""
         return all(self.limits.get(split, 0) is None for split in splits_of(group))
 
     def covers(self, other: Subset) -> bool:
@@ -120,29 +132,33 @@ class Subset:
         if self.arrays != other.arrays:  # The one with arrays has the whole table too.
             return self if self.arrays else other
         entire = {split: None for split in SPLITS if self.has_all(split) or other.has_all(split)}
-        limits: dict[str, int | None] = {}
-        for group in GROUPS:
-            most = max(self.limits.get(group) or 0, other.limits.get(group) or 0)
-            if group in entire:
-                limits[group] = None
-            elif most and not entire.keys() >= set(splits_of(group)):
-                limits[group] = most
-        return Subset(limits, self.arrays)
+        limited = {}
+        for group in self.limits | other.limits:
+            if not entire.keys() >= set(splits_of(group)):
+                limited[group] = max(self.limits.get(group) or 0, other.limits.get(group) or 0)
+        return Subset({**limited, **entire}, self.arrays)
 
-    def choose(self, splits: Mapping[str, str | None]) -> list[str]:
-        """Return the cases that it stands for, given each case's split, in the order that counts.
+    def choose(self, cases: Sequence[str], partitions: Mapping[str, Mapping[str, str]]) -> set[str]:
+        """Return those of the cases that it stands for, given partition -> case -> split.
 
-        >>> Subset.of(limit=3).choose({"a": "test", "b": "test", "c": "train", "d": "validation"})
+        >>> splits = {"a": "test", "b": "test", "c": "train", "d": "validation"}
+        >>> sorted(Subset.of(limit=3).choose(["a", "b", "c", "d"], {"default": splits}))
         ['a', 'c', 'd']
         """
-        quota = Quota(self)
-        return [case for case, split in splits.items() if split and quota.take(split)]
+        chosen: set[str] = set()
+        for group, limit in self.limits.items():
+            split_of = partitions.get(group.partition("@")[2] or "default", {})
+            members = [case for case in dict.fromkeys(cases) if split_of.get(case) in splits_of(group)]
+            chosen.update(members[:limit])
+        return chosen
 
     def __str__(self) -> str:
         pieces = [] if self.arrays else ["the table alone"]
         if not self.has_every_case:
             for group, limit in self.limits.items():
-                pieces.append(group if limit is None else f"the first {limit} of {group}")
+                pieces.append(
+                    group if limit is None else f"the first {limit} of {group}".replace("@", " in ")
+                )
         return ", ".join(pieces) or "everything"
 
 
@@ -150,59 +166,53 @@ WHOLE = Subset.of()
 
 
 def splits_of(group: str) -> list[str]:
-    """Return the splits in one of `GROUPS`."""
-    return group.split("+")
+    """Return the splits that a key of `Subset.limits` counts in."""
+    return group.partition("@")[0].split("+")
 
 
-class Quota:
-    """Decides, case by case as they come, which ones a subset has."""
+def cut(assembly: Assembly, subset: Subset) -> dict[str, Assembly]:
+    """Return config -> an assembly whose view of that name has only the subset's rows."""
+    views = {config: view for config, view in assembly.views.items() if subset.arrays or not view.arrays}
+    if not views:
+        raise UsageError("This dataset has no config without arrays")
+    if subset.has_every_case:
+        return dict.fromkeys(views, assembly)
 
-    # A case that is only known not to be for testing is for training nine times in ten. It counts for
-    # less than that, so that enough are nearly always taken.
-    _UNSURE_WEIGHT = 0.75
+    to_cut = {config: view for config, view in views.items() if bool(view.arrays) == subset.arrays}
+    chosen = subset.choose(next(iter(to_cut.values())).scalars["case_id"].to_pylist(), assembly.partitions)
+    # A partition that moves cases between splits would be left with parts of its splits.
+    default = assembly.partitions["default"].items()
+    partitions = {name: splits for name, splits in assembly.partitions.items() if splits.items() <= default}
+    kept = {config: _only(view, chosen) for config, view in to_cut.items()}
+    smaller = replace(assembly, views=kept, partitions=partitions)
+    return {config: smaller if config in kept else assembly for config in views}
 
-    def __init__(self, subset: Subset) -> None:
-        self._limits = subset.limits
-        self._taken = dict.fromkeys(subset.limits, 0.0)
 
-    def take(self, split: str, is_sure: bool = True) -> bool:
-        """Return whether the next case is wanted. Unless `is_sure`, `train` may prove to be validation."""
-        is_wanted = False
-        for group, limit in self._limits.items():
-            if split in splits_of(group) and self._taken[group] < (limit or math.inf):
-                self._taken[group] += 1 if is_sure or group != "train" else self._UNSURE_WEIGHT
-                is_wanted = True
-        return is_wanted
-
-    def is_met(self, sizes: Mapping[str, int]) -> bool:
-        """Return whether no more cases are wanted, given how many each split has."""
-        for group, limit in self._limits.items():
-            available = sum(sizes.get(split, 0) for split in splits_of(group))
-            if self._taken[group] < min(available, limit or math.inf):
-                return False
-        return True
+def _only(view: View, cases: Collection[str]) -> View:
+    is_kept = [case in cases for case in view.scalars["case_id"].to_pylist()]
+    windows = view.windows and list(compress(view.windows, is_kept))
+    items = list(compress(view.items, is_kept))
+    return replace(view, scalars=view.scalars.filter(is_kept), items=items, windows=windows)
 
 
 class SelectiveJob(Job):
     """A job that can tell which items a subset needs before it converts them."""
 
     @abstractmethod
-    def narrow(self, subset: Subset, surveyed: Container[str], memo: Path) -> None:
-        """Make `items` yield only what `subset` needs, and `assemble` name its cases in `chosen`.
+    def narrow(self, subset: Subset) -> None:
+        """Make `items` yield only what `subset` needs, which may be everything.
 
-        Args:
-            subset: What is to be built. It may be the whole.
-            surveyed: The items that were converted before, but not kept.
-            memo: A file that the job may write for its next run. It lasts until the build is whole.
+        `assemble` then leaves the other cases out of the views with arrays.
         """
 
 
 class StreamingBuilder(Builder):
     """A builder whose job can read its files while they are downloaded. That job is a `SelectiveJob`."""
 
-    case_bytes: ClassVar[int]
-    """About how much of the store a case takes, for stating the disk that a build needs."""
+    @abstractmethod
+    def job(self, source: Path | Download | None, **options: Any) -> Job:
+        """Return the job for files on disk, or for those that a `Download` fetches as they are read."""
 
     @abstractmethod
-    def job(self, source: Path | Delivery | None, **options: Any) -> Job:
-        """Return the job for files on disk, or for those that a `Delivery` fetches as they are read."""
+    def store_bytes(self, subset: Subset, archive_bytes: int) -> int:
+        """Estimate the size of a subset's store, given that of the published files."""

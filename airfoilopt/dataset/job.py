@@ -106,15 +106,15 @@ class AirfoilJob(Job):
         if trajectories:
             views["trajectories"] = _trajectories_view(trajectories, geometry_of)
 
-        divisions = partitions(cases, geometries)
+        splits_of = partitions(cases, geometries)
         # `paper` reproduces the thesis, so it has a user's runs only when there is nothing else.
         published = {case.case_id: case.split for case in cases if not case.case_id.startswith(PREFIX)}
         if published:
-            divisions["paper"] = published
+            splits_of["paper"] = published
         return Assembly(
             views=views,
-            partitions=divisions,
-            sources=self._source.files(),
+            partitions=splits_of,
+            sources=self._source.files(_is_used),
             rejected=rejected,
             flagged=_stray_endings(cases),
             notes=self._contents.notes,
@@ -134,10 +134,14 @@ def convert_shapes(shapes: Mapping[str, np.ndarray]) -> Converted:
     return Converted(arrays, digest.hexdigest())
 
 
+def _is_used(name: str) -> bool:
+    return is_own_run(name) or release_role(name) is not None
+
+
 def _read_files(source: Source) -> tuple[dict[str, File], list[File]]:
     """Return the release's files by their `release_role`, and the records of a user's runs."""
     files: dict[str, File] = {}
-    for member in source.members(lambda name: is_own_run(name) or release_role(name) is not None):
+    for member in source.members(_is_used):
         role = release_role(member.name) or member.name
         if role in files:
             raise DataError(

@@ -140,7 +140,7 @@ def _sections(tables: Sequence[Columns]) -> list[_Section]:
 
 
 def _counts(view: StoredView) -> list[str]:
-    counts = [f"{view.division.rows.get(split, 0):,} {split}" for split in SPLITS]
+    counts = [f"{view.sizes.get(split, 0):,} {split}" for split in SPLITS]
     if view.rejected:
         counts.append(f"{len(view.rejected):,} rejected")
     return counts
@@ -151,7 +151,7 @@ def _legend(figure: Figure, views: Sequence[StoredView]) -> None:
     have_one_name = views[0].manifest.name == views[1].manifest.name
     labels = []
     for view in views:
-        label = f"{view.manifest.label}, {sum(view.division.rows.values()):,} rows"
+        label = f"{view.manifest.label}, {sum(view.sizes.values()):,} rows"
         if have_one_name:
             label += f", in {one_line(view.folder.name, 20)}"
         labels.append(label)

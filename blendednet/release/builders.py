@@ -18,15 +18,19 @@ from blendednet.cases.facts import AircraftFacts
 from blendednet.cases.names import SURFACE_SUFFIXES
 from hub.builder import About, Job
 from hub.fetch import Dataverse, Remote
-from hub.subset import StreamingBuilder
+from hub.subset import StreamingBuilder, Subset, splits_of
 
 if TYPE_CHECKING:
-    from hub.fetch.delivery import Delivery
+    from hub.fetch.download_folder import Download
     from hub.source import Source
 
 HARVARD = "https://dataverse.harvard.edu"
 UNIT_REFERENCE = "Coefficients use a reference area and length of 1, not the planform's, about the nose."
 _FACTS = asdict(AircraftFacts(false_drag_below_mach=0.3))
+# For estimating a store's size before anything is read.
+_CASE_BYTES = 2 * 10**6
+_STORE_OVER_ARCHIVE = 0.9
+_SPLIT_SHARES = {"train": 0.72, "validation": 0.08, "test": 0.2}
 
 
 def _from_option(split: str) -> click.Option:
@@ -47,15 +51,23 @@ class _Release(StreamingBuilder):
 
     options = (_from_option("train"), _from_option("test"), array_option, synthetic_option)
     variant_options = ("synthetic",)
-    case_bytes = 2 * 10**6
 
     def remote(self, config: str | None = None) -> Remote:
         """Return the release on Harvard's Dataverse."""
         return Dataverse(HARVARD, self.doi)
 
+    def store_bytes(self, subset: Subset, archive_bytes: int) -> int:
+        """Estimate the size of a subset's store, given that of the published files."""
+        total = 0.0
+        for group, limit in subset.limits.items():
+            share = sum(_SPLIT_SHARES[split] for split in splits_of(group))
+            entire = _STORE_OVER_ARCHIVE * archive_bytes * share
+            total += entire if limit is None else min(entire, limit * _CASE_BYTES)
+        return round(total) if subset.arrays else 0
+
     def job(
         self,
-        source: "Path | Delivery | None",
+        source: "Path | Download | None",
         train_from: Sequence[str] = (),
         test_from: Sequence[str] = (),
         array: Sequence[str] = (),
@@ -70,7 +82,7 @@ class _Release(StreamingBuilder):
         return ReleaseJob(_open(source), self.shape_column, array_names(array), chosen, synthetic)
 
 
-def _open(source: "Path | Delivery") -> "Source":
+def _open(source: "Path | Download") -> "Source":
     from blendednet.tables import TABLE_SUFFIXES
     from hub.source import open_source
 
@@ -78,9 +90,9 @@ def _open(source: "Path | Delivery") -> "Source":
     if isinstance(source, Path):
         return open_source(source, suffixes, unpacked=SURFACE_SUFFIXES)
 
-    from hub.source.delivered import DeliveredSource
+    from hub.source.remote import RemoteSource
 
-    return DeliveredSource(source, suffixes, unpacked=SURFACE_SUFFIXES)
+    return RemoteSource(source, suffixes, unpacked=SURFACE_SUFFIXES)
 
 
 class BlendedNetPlusPlus(_Release):

@@ -1,20 +1,15 @@
-"""What has been met of a release's files, and the cases that its tables make of them."""
+"""A release's tables and the names of its surfaces, and the cases that they make."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-
-from pydantic import BaseModel, ConfigDict, ValidationError
 
 from blendednet.cases.names import pair, stem
 from blendednet.release.layout import UPSTREAM_SPLITS, ReleaseLayout
 from blendednet.release.rows import ReleaseRows, is_case_table, is_planform_table, read_rows
 from blendednet.tables import MAX_TABLE_BYTES, NotATable, Table, read_table
-from hub.builder import SourceFile
 from hub.errors import DataError
-from hub.files import write_atomically
-from hub.source import Member
+from hub.source import SourceMember
 from hub.text import some
 
 
@@ -39,30 +34,8 @@ class Cases:
         return items_of
 
 
-class ItemNames:
-    """Names the surfaces of one pass. An item has its file's name, unless an archive holds that twice."""
-
-    def __init__(self) -> None:
-        self._copies: Counter[str] = Counter()
-
-    def next(self, file: str) -> str:
-        """Return the item name of the next surface, which is in `file`."""
-        self._copies[file] += 1
-        return file if self._copies[file] == 1 else f"{file} (copy {self._copies[file]})"
-
-
-class _Saved(BaseModel):
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
-
-    surface_files: dict[str, str]
-    tables: dict[str, bytes]
-    table_errors: dict[str, str]
-    other_files: list[str]
-    sources: list[SourceFile]
-
-
 class Contents:
-    """The tables of a release, and the names of its surfaces, as far as the source has been read.
+    """The tables of a release, and the names of its surfaces, as one pass over the source collects them.
 
     `chosen` is split -> the folders and tables that the user gave for it. `source_notes` go in errors.
     """
@@ -71,17 +44,19 @@ class Contents:
         self.surface_files: dict[str, str] = {}
         """Item name -> file name, in the source's order."""
         self.tables: dict[str, Table] = {}
-        self.is_complete = False
-        """Whether every file has been met."""
-        self.saved_sources: list[SourceFile] = []
-        """The files that an earlier run read, if its contents were loaded."""
         self.chosen = chosen
         self._source_notes = source_notes
-        self._table_contents: dict[str, bytes] = {}
+        self._copies: Counter[str] = Counter()
         self._table_errors: dict[str, DataError] = {}
         self._other_files: list[str] = []
 
-    def add_table(self, member: Member) -> None:
+    def add_surface(self, file: str) -> None:
+        """Note a surface. Its item has the file's name, unless an archive holds that name twice."""
+        self._copies[file] += 1
+        item = file if self._copies[file] == 1 else f"{file} (copy {self._copies[file]})"
+        self.surface_files[item] = file
+
+    def add_table(self, member: SourceMember) -> None:
         """Read a file that may be a table."""
         if member.size > MAX_TABLE_BYTES:
             self._table_errors[member.name] = DataError(
@@ -89,31 +64,6 @@ class Contents:
             )
         else:
             self._parse(member.name, member.read())
-
-    def save(self, path: Path, sources: list[SourceFile]) -> None:
-        """Keep complete contents for a later run, which then need not read an archive to its end."""
-        saved = _Saved(
-            surface_files=self.surface_files,
-            tables=self._table_contents,
-            table_errors={name: str(error) for name, error in self._table_errors.items()},
-            other_files=self._other_files,
-            sources=sources,
-        )
-        write_atomically(path, saved.model_dump_json().encode())
-
-    def load(self, path: Path) -> bool:
-        """Take the contents that `save` kept, and return whether there were any."""
-        try:
-            saved = _Saved.model_validate_json(path.read_bytes())
-        except (FileNotFoundError, ValidationError):
-            return False
-        for name, content in saved.tables.items():
-            self._parse(name, content)
-        self._table_errors = {name: DataError(message) for name, message in saved.table_errors.items()}
-        self.surface_files, self._other_files = saved.surface_files, saved.other_files
-        self.saved_sources = saved.sources
-        self.is_complete = True
-        return True
 
     def cases(self) -> Cases:
         """Join the tables into cases. Raise `DataError` if they cannot be."""
@@ -153,7 +103,6 @@ class Contents:
         else:
             if self.tables.setdefault(name, table) != table:
                 raise DataError(f"The source has two different files called {name}")
-            self._table_contents[name] = content
 
     def _no_tables(self) -> DataError:
         sentences = [

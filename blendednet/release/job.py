@@ -1,27 +1,27 @@
 """Convert a release, whatever the folders inside it and wherever its tables come."""
 
+import math
+from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
 from functools import cached_property, partial
-from pathlib import Path
+from itertools import islice
 
-from blendednet.cases.assembly import AircraftCase, Facts, Joining
+from blendednet.cases.assembly import AircraftCase, Facts, Joining, partitions
 from blendednet.cases.convert import CHUNK_ROWS, convert_release_file
 from blendednet.cases.names import is_surface
 from blendednet.forces import Reference
 from blendednet.mesh.fields import check_array_names
 from blendednet.mesh.raw import MAX_FILE_BYTES, check_limit
 from blendednet.planform import extent
-from blendednet.release.contents import Cases, Contents, ItemNames
-from blendednet.release.layout import UPSTREAM_SPLITS
-from blendednet.release.picking import Picker
+from blendednet.release.contents import Cases, Contents
+from blendednet.release.layout import UPSTREAM_SPLITS, named_split
 from blendednet.release.rows import ReleaseRows
 from blendednet.tables import TABLE_SUFFIXES
 from hub.builder import Assembly, Item
 from hub.errors import BadCase, DataError
-from hub.source import Member, Source
-from hub.subset import WHOLE, SelectiveJob, Subset
+from hub.source import Source, SourceMember
+from hub.subset import WHOLE, SelectiveJob, Subset, splits_of
 from hub.text import some
 
 LOFT_TOLERANCE = 0.03
@@ -30,7 +30,7 @@ LOFT_TOLERANCE = 0.03
 class ReleaseJob(SelectiveJob):
     """Converts a release's surfaces as they come, and joins them to its tables at the end.
 
-    For a subset it first learns what the source holds, and then reads whatever is still lacking.
+    One pass reads the tables and lists the surfaces. For a subset, a second reads those that it still lacks.
     """
 
     chunk_rows = CHUNK_ROWS
@@ -62,18 +62,14 @@ class ReleaseJob(SelectiveJob):
         self.assembly_key = [chosen or {}, synthetic]
 
         self._subset = WHOLE
-        self._saved_contents: Path | None = None
         self._contents = Contents(chosen or {}, source.notes)
-        self._done: Container[str] = ()
-        self._surveyed: Container[str] = ()
-        self._yielded: dict[str, bool] = {}  # item -> whether it is kept
+        self._passed: Counter[str] = Counter()  # surfaces so far, by the split that their path names
+        self._read: set[str] = set()
         self._unreadable: dict[str, str] = {}
 
-    def narrow(self, subset: Subset, surveyed: Container[str], memo: Path) -> None:
-        """Read only what `subset` needs. The contents of a remote archive are kept in `memo`."""
-        self._subset, self._surveyed = subset, surveyed
-        if self.source.is_remote and not self.source.is_seekable:
-            self._saved_contents = memo
+    def narrow(self, subset: Subset) -> None:
+        """Read only what `subset` needs."""
+        self._subset = subset
 
     def fraction_read(self) -> float:
         """Return the share of the source that was read so far."""
@@ -81,21 +77,53 @@ class ReleaseJob(SelectiveJob):
 
     def items(self, done: Container[str]) -> Iterator[Item]:
         """Yield each surface that is needed and not done yet, and keep the tables."""
-        self._done = done
-        source, is_whole = self.source, self._subset.is_whole
-        if source.is_seekable and (source.is_remote or not is_whole):
-            # A whole build takes the tables where they lie, so as not to wait for a download to reach them.
-            self._list(with_tables=not is_whole)
-            yield from self._read_by_name(with_tables=is_whole)
-            return
-        if not (self._saved_contents and self._contents.load(self._saved_contents)):
-            yield from self._read_first_pass()
-        yield from self._read_lacking()
 
-    @property
-    def _surveys(self) -> bool:
-        """Whether surfaces that are at hand are surveyed, so that the whole's fingerprint is known."""
-        return self._subset.arrays and not self._subset.is_limited
+        def select(file: str) -> bool:
+            if not is_surface(file):
+                return _is_table(file)
+            self._contents.add_surface(file)
+            return self._is_read_at_once(file) and file not in done
+
+        for member in self.source.members(select):
+            if is_surface(member.name):
+                yield from self._read_surface(member)
+            else:
+                self._contents.add_table(member)
+        if self._subset.is_whole:
+            return
+
+        if lacking := {file for file in self._needed if file not in done and file not in self._read}:
+            with closing(self.source.members(lambda file: file in lacking)) as members:
+                for member in islice(members, len(lacking)):
+                    yield from self._read_surface(member)
+
+    def _is_read_at_once(self, file: str) -> bool:
+        """Return whether to convert the next surface in the first pass, before the tables are known.
+
+        A second pass over a tar is costly, so there the surface's path stands in for its split. A wrong
+        guess costs a spare surface or the second pass, and never changes the subset.
+        """
+        if self._subset.is_whole:
+            return True
+        if self.source.is_seekable or not self._subset.arrays:
+            return False
+        split = named_split(file) or "train"
+        self._passed[split] += 1
+        limits = [limit for group, limit in self._subset.limits.items() if split in splits_of(group)]
+        return any(self._passed[split] <= (limit or math.inf) for limit in limits)
+
+    def _read_surface(self, member: SourceMember) -> Iterator[Item]:
+        """Yield a surface's item, unless it cannot be read or is a second file of that name."""
+        if member.name in self._read:
+            return
+        self._read.add(member.name)
+        try:
+            check_limit(member.size, MAX_FILE_BYTES, "bytes")
+            content = member.read()
+        except BadCase as error:
+            self._unreadable[member.name] = str(error)
+        else:
+            yield Item(member.name, content, member.size)
 
     @cached_property
     def _cases(self) -> Cases:
@@ -106,108 +134,17 @@ class ReleaseJob(SelectiveJob):
         return self._cases.surfaces()
 
     @cached_property
-    def _chosen(self) -> list[str]:
-        """The subset's cases: the first by name, or in a source that cannot seek the first to come."""
-        cases = [case for case in self._cases.rows.cases if self._items_of[case.case_id]]
-        if self.source.is_seekable:
-            cases.sort(key=lambda case: case.case_id)
-        else:
-            position = {item: number for number, item in enumerate(self._contents.surface_files)}
-            cases.sort(key=lambda case: position[self._items_of[case.case_id][0]])
-        return self._subset.choose({case.case_id: case.split for case in cases})
-
-    @cached_property
     def _needed(self) -> set[str]:
-        """The items whose arrays are to be stored."""
+        """The surfaces whose arrays are to be stored."""
         if self._subset.is_whole:
             return set(self._contents.surface_files)
-        if not self._subset.arrays:
+        cases = self._cases.rows.cases
+        if not self._subset.arrays or not cases:
             return set()
+        candidates = sorted(case.case_id for case in cases if len(self._items_of[case.case_id]) == 1)
+        chosen = self._subset.choose(candidates, partitions(cases, has_planforms=True))
         # A subset without cases still needs one, to tell the types of its arrays.
-        cases = self._chosen or [case for case, items in self._items_of.items() if items][:1]
-        return {self._items_of[case][0] for case in cases}
-
-    def _list(self, with_tables: bool) -> None:
-        """Learn the names of a seekable source's surfaces, without reading any."""
-        names = ItemNames()
-
-        def select(file: str) -> bool:
-            if is_surface(file):
-                self._contents.surface_files[names.next(file)] = file
-            return with_tables and _is_table(file)
-
-        for member in self.source.members(select):
-            self._contents.add_table(member)
-        self._contents.is_complete = True
-
-    def _read_by_name(self, with_tables: bool) -> Iterator[Item]:
-        """Read the needed surfaces of a seekable source, and survey the others if they are on this disk."""
-        files, is_remote = self._contents.surface_files, self.source.is_remote
-        if is_remote:
-            selected = {files[item] for item in self._needed if self._is_lacking(item)}
-        else:  # Whatever is selected is listed among the build's sources, even if it is done.
-            selected = {files[item] for item in files if item in self._needed or self._surveys}
-
-        def select(file: str) -> bool:
-            return file in selected or (_is_table(file) and (with_tables or not is_remote))
-
-        names = ItemNames()
-        for member in self.source.members(select):
-            if is_surface(member.name):
-                item = names.next(member.name)
-                yield from self._offer(item, member, item in self._needed)
-            elif with_tables:
-                self._contents.add_table(member)
-
-    def _read_first_pass(self) -> Iterator[Item]:
-        """Go through the source in its own order, keeping what seems needed, until the rest is not."""
-        contents, names = self._contents, ItemNames()
-        picker = None if self._subset.is_whole else Picker(self._subset, contents)
-        may_stop = self.source.is_remote or not self._surveys
-        with closing(self.source.members(lambda file: is_surface(file) or _is_table(file))) as members:
-            for member in members:
-                if not is_surface(member.name):
-                    contents.add_table(member)
-                    continue
-                if picker and may_stop and picker.can_stop_at(member.name):
-                    return
-                is_wanted = picker is None or picker.wants(member.name)
-                item = names.next(member.name)
-                contents.surface_files[item] = member.name
-                yield from self._offer(item, member, is_wanted)
-        contents.is_complete = True
-        if self._saved_contents:
-            contents.save(self._saved_contents, self.source.files())
-
-    def _read_lacking(self) -> Iterator[Item]:
-        """Go through the source as far as the last needed surface that is not converted yet."""
-        lacking, names = set(filter(self._is_lacking, self._needed)), ItemNames()
-        if not lacking:
-            return
-        with closing(self.source.members(is_surface)) as members:
-            for member in members:
-                item = names.next(member.name)
-                yield from self._offer(item, member, item in lacking)
-                lacking.discard(item)
-                if not lacking:
-                    return
-
-    def _is_lacking(self, item: str) -> bool:
-        return not (item in self._done or item in self._unreadable or self._yielded.get(item))
-
-    def _offer(self, item: str, member: Member, is_wanted: bool) -> Iterator[Item]:
-        """Yield the surface if it is to be kept or surveyed, and has not been yet."""
-        is_unseen = item not in self._surveyed and item not in self._yielded
-        if not self._is_lacking(item) or not (is_wanted or (self._surveys and is_unseen)):
-            return
-        try:
-            check_limit(member.size, MAX_FILE_BYTES, "bytes")
-            content = member.read()
-        except BadCase as error:
-            self._unreadable[item] = str(error)
-        else:
-            self._yielded[item] = is_wanted
-            yield Item(item, content, member.size, keep=is_wanted)
+        return {self._items_of[case][0] for case in chosen or candidates[:1]}
 
     def assemble(self, facts: Facts, failures: Mapping[str, str]) -> Assembly:
         """Join the converted surfaces to the tables' rows. Tables without surfaces give `scalars` alone."""
@@ -218,7 +155,7 @@ class ReleaseJob(SelectiveJob):
         unread = self._attach_surfaces(joining) if has_surfaces else {case.case_id for case in rows.cases}
         fields = joining.settle_fields(rows.cases)
         _require_each_split(joining, rows, unread)
-        if has_surfaces and not any(case.item in self._needed for case in rows.cases):
+        if has_surfaces and not any(case.item for case in rows.cases):
             raise joining.nothing_usable("No case of the subset")
         if self._shape_column not in rows.cases[0].values:
             raise DataError(
@@ -228,30 +165,18 @@ class ReleaseJob(SelectiveJob):
         for split in UPSTREAM_SPLITS:
             if split not in rows.names:
                 joining.notes.append(f"The source has no {split} cases.")
-        if not self._contents.is_complete:
-            joining.notes.append("The source was read only as far as this subset needs.")
         joining.notes += _loft_disagreements(rows.cases, facts)
-        assembly = joining.assemble(
-            rows.cases,
-            fields,
-            Reference(),
-            self._contents.saved_sources or self.source.files(),
-            has_planforms=True,
-            synthetic=self._synthetic,
+        sources = self.source.files(lambda file: _is_table(file) or file in self._needed)
+        return joining.assemble(
+            rows.cases, fields, Reference(), sources, has_planforms=True, synthetic=self._synthetic
         )
-        chosen = self._chosen if has_surfaces and not self._subset.is_whole else None
-        return replace(assembly, chosen=chosen, has_unread_items=bool(unread))
 
     def _attach_surfaces(self, joining: Joining) -> set[str]:
-        """Give each case its surface, or reject it. Return the cases whose surface was not read."""
+        """Give each case its surface, or reject it. Return the cases that the subset leaves out."""
         unread = set()
         for case in self._cases.rows.cases:
             items = self._items_of[case.case_id]
-            may_come_later = not items and not self._contents.is_complete
-            was_skipped = (
-                len(items) == 1 and items[0] not in joining.facts and items[0] not in joining.failures
-            )
-            if may_come_later or was_skipped:
+            if len(items) == 1 and items[0] not in self._needed:
                 unread.add(case.case_id)
             else:
                 joining.attach(case, items)

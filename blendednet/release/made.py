@@ -4,14 +4,14 @@ import csv
 import hashlib
 import io
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from blendednet.release.job import ReleaseJob
 from hub.builder import SourceFile
-from hub.source import Member, Source
+from hub.source import Select, Source, SourceMember
 
 
 class MadeCase(NamedTuple):
@@ -57,17 +57,17 @@ class MadeRelease(ABC):
             writer.writerows(rows)
             yield f"{split}/cases.csv", table.getvalue().encode()
 
-    def members(self, select: Callable[[str], bool]) -> Iterator[Member]:
+    def members(self, select: Select) -> Iterator[SourceMember]:
         """Yield the files whose names `select` takes, and note their checksums."""
         self.made = 0
         for name, content in self.contents():
+            self._files[name] = SourceFile(name, len(content), hashlib.sha256(content).hexdigest())
             if select(name):
-                self._files[name] = SourceFile(name, len(content), hashlib.sha256(content).hexdigest())
-                yield Member(name, len(content), lambda content=content: content)  # type: ignore[misc]
+                yield SourceMember(name, len(content), lambda content=content: content)  # type: ignore[misc]
 
-    def files(self) -> list[SourceFile]:
-        """Return the files that were made so far."""
-        return list(self._files.values())
+    def files(self, select: Select) -> list[SourceFile]:
+        """Return the selected files."""
+        return [file for name, file in self._files.items() if select(name)]
 
 
 class MadeJob(ReleaseJob):

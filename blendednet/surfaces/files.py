@@ -16,7 +16,7 @@ from blendednet.mesh.formats import ENSIGHT_SUFFIXES, READ_BY_VTK, TECPLOT_SUFFI
 from blendednet.mesh.raw import MAX_FILE_BYTES, check_limit
 from blendednet.mesh.xml_vtk import parse_markup
 from hub.errors import BadCase
-from hub.source import Member, Source
+from hub.source import Source, SourceMember
 
 INDEX_SUFFIXES = (".vtm", ".pvtu", ".pvtp")
 SUFFIXES = SURFACE_SUFFIXES + INDEX_SUFFIXES + READ_BY_VTK
@@ -131,7 +131,7 @@ def _stem(name: str) -> str:
     return posixpath.splitext(posixpath.basename(name))[0]
 
 
-def _is_mesh(member: Member) -> bool:
+def _is_mesh(member: SourceMember) -> bool:
     """Tell by its suffix whether a file holds a mesh. A `.dat` file may be anything, so its head decides."""
     name = member.name.lower()
     if not name.endswith(TECPLOT_SUFFIXES):

@@ -102,10 +102,9 @@ class SurfacesJob(Job):
         for case, files in self._files.items():
             if problems := [file.problem for file in files if file.problem]:
                 self._unreadable[self._item(case)] = problems[0]
-            else:
+            elif self._item(case) not in done:
                 wanted[case] = [name for file in files for name in file.opened]
-        skipped = {case for case in wanted if self._item(case) in done}
-        for case, contents, size in gather(self._source, wanted, skipped, MAX_FILE_BYTES):
+        for case, contents, size in gather(self._source, wanted, MAX_FILE_BYTES):
             if isinstance(contents, BadCase):
                 self._unreadable[self._item(case)] = str(contents)
             else:
@@ -129,7 +128,8 @@ class SurfacesJob(Job):
         joining.notes += self._find_geometries(cases, facts)
         stated = {case: SPLIT_WORDS[word.lower()] for case, word in self._labels(cases, "split").items()}
         _assign_splits(cases, stated, self._earlier_splits)
-        sources = self._source.files()
+        opened = {name for files in self._files.values() for file in files for name in file.opened}
+        sources = self._source.files(lambda name: name in opened)
         assembly = joining.assemble(
             cases, fields, request.reference, sources, has_planforms=False, synthetic=request.synthetic
         )

@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -25,7 +25,6 @@ from hub.workers import Pool, reuse_freed_memory
 WORK_FOLDER = ".build"
 SHARD_BYTES = 64 * 2**20
 SHARD_ITEMS = 256
-SURVEYED_ITEMS = 1024
 QUEUED_BYTES = 2**29
 _BAR_FORMAT = "{l_bar}{bar}| [{elapsed}<{remaining}{postfix}]"
 
@@ -46,23 +45,14 @@ class ItemRecord(BaseModel):
     arrays: dict[str, PlacedArray]
 
 
-class SurveyRecord(BaseModel):
-    """What is kept of an item whose values are not."""
-
-    digest: str
-    facts: dict[str, Any]
-    moments: dict[str, Moments | None]
-
-
 class ShardRecord(BaseModel):
-    """One page of the journal: a finished shard, and the items surveyed or rejected while it filled."""
+    """One page of the journal: a finished shard, and the items that were rejected while it filled."""
 
     key: str
     path: str = ""
     files: dict[InnerPath, StoredFile] = {}
     layouts: dict[str, ArrayLayout] = {}
     items: dict[str, ItemRecord] = {}
-    surveyed: dict[str, SurveyRecord] = {}
     failures: dict[str, str] = {}
 
 
@@ -81,8 +71,6 @@ class Journal:
         """The files of the finished shards."""
         self.done: set[str] = set()
         """The names of the items that those shards hold or rejected."""
-        self.surveyed: set[str] = set()
-        """The names of the items that were converted and recorded, but whose arrays were not kept."""
         self._finisher = ThreadPoolExecutor(1)
         self._finishing: Future[None] | None = None
         self._work.mkdir(exist_ok=True)
@@ -90,17 +78,10 @@ class Journal:
         self._number = max((int(path.stem) + 1 for path in self._record_paths()), default=0)
         self._begin_shard()
 
-    def add(self, name: str, outcome: EncodedItem | BadCase, keep: bool = True) -> None:
-        """Write an item's arrays, or note its survey or its rejection. A shard that is full is finished."""
+    def add(self, name: str, outcome: EncodedItem | BadCase) -> None:
+        """Write an item's arrays, or note its rejection. A shard that is full is finished."""
         if isinstance(outcome, BadCase):
             self._record.failures[name] = str(outcome)
-            return
-        if not keep:
-            moments = {array_name: array.moments for array_name, array in outcome.arrays.items()}
-            survey = SurveyRecord(digest=outcome.digest, facts=outcome.facts, moments=moments)
-            self._record.surveyed[name] = survey
-            if len(self._record.surveyed) >= SURVEYED_ITEMS:
-                self.finish_shard()
             return
         if self._record.layouts and self._record.layouts.keys().isdisjoint(outcome.arrays):
             # Another view's arrays. Kept apart, they can be added without changing shards that are in use.
@@ -173,7 +154,6 @@ class Journal:
     def _count_as_done(self, record: ShardRecord) -> None:
         self.files |= record.files
         self.done |= record.items.keys() | record.failures.keys()
-        self.surveyed |= record.surveyed.keys()
 
     def _begin_shard(self) -> None:
         draft = self._work / f"shard-{self._number % 2}"  # The other may still be on its way to the disk.
@@ -190,22 +170,19 @@ class _Queued(NamedTuple):
     size: int
 
 
-def convert_items(
-    job: Job, journal: Journal, pool: Pool, skipped: Collection[str] = (), keep: bool = True
-) -> None:
+def convert_items(job: Job, journal: Journal, pool: Pool) -> None:
     """Put every item that the journal lacks into shards, in the source's order.
 
-    This thread reads, the pool converts and another thread writes, all at once. The items named in
-    `skipped` are left out. Without `keep`, all are only surveyed.
+    This thread reads, the pool converts and another thread writes, all at once.
     """
     encode = partial(encode_item, job.convert, dict(job.chunk_rows))
     failed = Event()
 
-    def write(name: str, is_kept: bool, wait_for_outcome: Callable[[], Any]) -> None:
+    def write(name: str, wait_for_outcome: Callable[[], Any]) -> None:
         if failed.is_set():  # The shard may be half written.
             return
         try:
-            journal.add(name, wait_for_outcome(), is_kept)
+            journal.add(name, wait_for_outcome())
         except BaseException as error:
             failed.set()
             if isinstance(error, DataError):
@@ -215,13 +192,12 @@ def convert_items(
     reuse_freed_memory()
     queue: deque[_Queued] = deque()
     most_queued = 2 * pool.size + 2
-    done = frozenset([*journal.done, *skipped])
+    done = frozenset(journal.done)
     with ThreadPoolExecutor(1) as writer, progress_bar("Converting", 1.0, bar_format=_BAR_FORMAT) as bar:
         try:
             for count, item in enumerate(job.items(done), start=len(journal.done) + 1):
-                is_kept = keep and item.keep
                 wait_for_outcome = pool.start(encode, item.payload)
-                queue.append(_Queued(writer.submit(write, item.name, is_kept, wait_for_outcome), item.size))
+                queue.append(_Queued(writer.submit(write, item.name, wait_for_outcome), item.size))
                 del wait_for_outcome  # It would hold the arrays after they are written.
                 while len(queue) > most_queued or sum(queued.size for queued in queue) > QUEUED_BYTES:
                     queue.popleft().written.result()

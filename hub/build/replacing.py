@@ -1,5 +1,6 @@
 """Decide whether a new build may replace the one that its folder holds."""
 
+import json
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,26 @@ def adds_nothing_to(earlier: Manifest, new: Manifest, out: Path) -> bool:
                 f"{out} holds the config {absent[0]}, which this source does not give. {_WAY_OUT}"
             )
     return True
+
+
+def check_same_values(earlier: Manifest, new: Manifest, out: Path) -> None:
+    """Raise `DataError` if the new build changes the attributes, or the arrays of a case.
+
+    This protects a store that does not record its options, since those may have made the difference.
+    """
+    is_same = json.dumps(earlier.attributes, sort_keys=True) == json.dumps(new.attributes, sort_keys=True)
+    changed = [] if is_same else ["every case"]
+    for config in earlier.views:
+        before, after = (_rows_by_case(view_of(out, manifest, config)) for manifest in (earlier, new))
+        for case in sorted(before.keys() & after.keys()):
+            if before[case].get(DIGEST_COLUMN) != after[case].get(DIGEST_COLUMN):
+                changed.append(case)
+    if changed:
+        raise DataError(
+            f"{out} does not record the options that it was built with, and a build without any would change "
+            f"{some(changed, 3)}. Run `blendednet convert {new.name}` with those options, "
+            "or with --reset-options if it had none."
+        )
 
 
 def check_nothing_is_lost(earlier: Manifest, new: Manifest, out: Path) -> None:

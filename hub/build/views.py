@@ -34,7 +34,7 @@ class _Place(NamedTuple):
 
 
 class Catalogue:
-    """Everything that the journal knows, by item. One that was only surveyed has no places."""
+    """Everything that the journal knows, by item."""
 
     def __init__(self, records: Iterable[ShardRecord]) -> None:
         self.facts: dict[str, dict[str, Any]] = {}
@@ -51,19 +51,16 @@ class Catalogue:
     def _add(self, shard: ShardRecord) -> None:
         self.failures |= shard.failures
         self.layouts |= shard.layouts
-        for name, survey in shard.surveyed.items():
-            self._describe(name, survey.digest, survey.facts, survey.moments)
         for name, item in shard.items.items():
-            moments = {array: placed.moments for array, placed in item.arrays.items()}
-            self._describe(name, item.digest, item.facts, moments)
+            self.facts[name] = item.facts
+            self.digests[name] = item.digest
             for array, placed in item.arrays.items():
                 self.places.setdefault(array, {})[name] = _Place(shard.path, placed.offset, placed.length)
+                self.moments.setdefault(array, {})[name] = np.array(placed.moments)
 
-    def _describe(self, item: str, digest: str, facts: dict[str, Any], moments: Mapping[str, Any]) -> None:
-        self.facts[item] = facts
-        self.digests[item] = digest
-        for array, values in moments.items():
-            self.moments.setdefault(array, {})[item] = np.array(values)
+    def shards_of(self, view: View) -> set[str]:
+        """Return the shards that hold a view's arrays."""
+        return {self.places[array][item].shard for array in view.arrays for item in view.items}
 
 
 def write_view(
@@ -71,12 +68,11 @@ def write_view(
 ) -> tuple[ViewRecord, StoredFile]:
     """Write the table of one config, and return the manifest's records of the view and of that file."""
     view = assembly.views[config]
-    table = _unplaced_table(view, assembly, catalogue)
-    for name in view.arrays:
-        locations = pa.array(_locations(view, catalogue.places[name]), LOCATION)
-        table = table.add_column(table.column_names.index(DIGEST_COLUMN), name, locations)
+    table = _table_of(view, assembly, catalogue)
     arrays = {name: _describe_array(table[name], catalogue.layouts[name]) for name in view.arrays}
-    partitions = describe_partitions(view, assembly, catalogue)
+    partitions = {
+        name: _describe_partition(name, table, view, assembly, catalogue) for name in assembly.partitions
+    }
 
     content = table_bytes(table, compression="zstd")
     file = StoredFile.of(content)
@@ -95,19 +91,15 @@ def write_view(
     return record, file
 
 
-def describe_partitions(view: View, assembly: Assembly, catalogue: Catalogue) -> dict[str, PartitionRecord]:
-    """Return each partition's fingerprint, sizes and statistics. The items need only have been surveyed."""
-    table = _unplaced_table(view, assembly, catalogue)
-    return {name: _describe_partition(name, table, view, assembly, catalogue) for name in assembly.partitions}
-
-
-def _unplaced_table(view: View, assembly: Assembly, catalogue: Catalogue) -> pa.Table:
-    """Return the view's scalars, followed by the bookkeeping columns but for the arrays' locations."""
+def _table_of(view: View, assembly: Assembly, catalogue: Catalogue) -> pa.Table:
+    """Return the view's scalars, followed by the splits, the arrays' locations and their digest."""
     table = view.scalars
     case_ids = table["case_id"].to_pylist()
     for partition, splits in assembly.partitions.items():
         column = pa.array([splits.get(case) for case in case_ids], pa.string())
         table = table.append_column(split_column(partition), column)
+    for name in view.arrays:
+        table = table.append_column(name, pa.array(_locations(view, catalogue.places[name]), LOCATION))
     if view.arrays:
         digests = pa.array([catalogue.digests[item] for item in view.items], pa.string())
         table = table.append_column(DIGEST_COLUMN, digests)

@@ -29,17 +29,12 @@ def download(name: str, out: Path | None, config: str | None, server: str | None
     """Fetch a dataset's published files and check them. Run it again to resume."""
     builder = get_builder(name)
     folder = out or Cache.at().downloads(name)
-    fetch.download(_remote_of(builder, config), folder, builder.about, server)
-    click.echo(folder)
-
-
-def _remote_of(builder: Builder, config: str | None) -> fetch.Remote:
-    name = builder.about.name
     builder.about.check_config(config)
     remote = builder.remote(config)
     if remote is None:
         raise UsageError(f"{name} has nothing to download. See `blendednet convert {name} --help`.")
-    return remote
+    fetch.download(remote, folder, builder.about, server)
+    click.echo(folder)
 
 
 class _Builders(click.Group):
@@ -79,6 +74,9 @@ def _common_options(builder: Builder) -> list[click.Parameter]:
         click.Option(
             ["--overwrite"], is_flag=True, help="Replace a build even if its cases are lost or change split."
         ),
+        click.Option(
+            ["--reset-options"], is_flag=True, help="Use no option that the earlier build recorded."
+        ),
         click.Option(["--workers"], type=click.IntRange(1, 1024), help="Processes. [default: one a core]"),
         click.Option(["--scheduler"], metavar="ADDRESS", help="Convert on this Dask cluster."),
     ]
@@ -113,6 +111,7 @@ def _convert(
     builder: Builder,
     out: Path | None,
     overwrite: bool,
+    reset_options: bool,
     workers: int | None,
     scheduler: str | None,
     source: Path | None = None,
@@ -122,8 +121,7 @@ def _convert(
     most_cases: int | None = None,
     **builder_options: Any,
 ) -> None:
-    from hub.build import build
-    from hub.build.published import build_published
+    from hub.build.named import build_named
 
     context = click.get_current_context()
     about = builder.about
@@ -137,22 +135,22 @@ def _convert(
         raise UsageError(f"--{variants[0]} makes another dataset than the cached {about.name}. Give --out.")
 
     cache = Cache.at()
-    folder = out or cache.dataset(about.name, about.version)
-    how: dict[str, Any] = {
-        "options": given,
-        "subset": Subset.of(only_config, only_splits, most_cases),
-        "workers": workers,
-        "scheduler": scheduler,
-        "real_only": out is None and not about.synthetic,
-        "overwrite": overwrite,
-    }
-    if source is None and builder.needs_source:
-        remote = _remote_of(builder, only_config)
-        manifest = build_published(builder, remote, cache.downloads(about.name), folder, server, **how)
-    else:
-        manifest = build(builder, source, folder, **how)
+    manifest = build_named(
+        builder,
+        cache,
+        only_config,
+        source,
+        out,
+        server,
+        options=given,
+        subset=Subset.of(only_config, only_splits, most_cases),
+        workers=workers,
+        scheduler=scheduler,
+        overwrite=overwrite,
+        reset_options=reset_options,
+    )
     for line in describe_findings(manifest):
         say(line)
-    click.echo(printable(summarise(manifest, folder)))
+    click.echo(printable(summarise(manifest, out or cache.dataset(about.name, about.version))))
     if manifest.rejected:
         context.exit(EXIT_REJECTED)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -105,11 +106,9 @@ def _describe_finding(finding: Finding) -> str:
 
 
 def _describe_splits(manifest: Manifest, config: str, partition: str) -> str:
-    division = manifest.division_of(config, partition)
-    sizes = ", ".join(f"{count} {split}" for split, count in division.rows.items())
-    if division.fingerprint != manifest.views[config].partitions[partition].fingerprint:
-        return f"{sizes}; part of the dataset with fingerprint {division.fingerprint}"
-    return f"{sizes}; fingerprint {division.fingerprint}"
+    record = manifest.views[config].partitions[partition]
+    sizes = ", ".join(f"{count} {split}" for split, count in record.rows.items())
+    return f"{sizes}; fingerprint {record.fingerprint}"
 
 
 def _describe_view(view: StoredView) -> Iterator[str]:
@@ -123,6 +122,10 @@ def _describe_view(view: StoredView) -> Iterator[str]:
         yield f"Source: {manifest.upstream.origin}, version {manifest.upstream.version}"
     elif not manifest.synthetic:
         yield "Source: local files, not checked against a host"
+    if manifest.package_version:
+        yield f"Built by: blendednet {manifest.package_version}"
+    if manifest.options:
+        yield f"Options: {json.dumps(manifest.options)}"
     if manifest.faults:
         yield "\nKnown faults:"
         for fault in manifest.faults:
@@ -150,7 +153,7 @@ def _describe_columns(view: StoredView) -> Iterator[str]:
 
     yield line("", "", ["mean", "std", "min", "max"])
     for name, kind in types.items():
-        statistics = view.division.statistics.get(name)
+        statistics = view.statistics.get(name)
         if statistics is None:
             yield line(name, kind, [])
             continue

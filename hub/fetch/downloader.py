@@ -1,18 +1,19 @@
-"""`download`: it returns at once if a folder is finished, and otherwise has one process fill it.
-
-A finished folder is the usual case, so whatever filling needs is imported only then.
-"""
+"""Fill a folder with a dataset's files at once, or let a build fetch them as it reads."""
 
 import errno
 import os
 import shlex
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hub.errors import DataError, HostError
 from hub.fetch.receipt import BOOKKEEPING, Receipt, read_receipt
 from hub.fetch.remote import Credits, Remote
+
+if TYPE_CHECKING:
+    from hub.fetch.download_folder import Download
 
 SERVER_VARIABLE = "BLENDEDNET_SERVER"
 
@@ -52,19 +53,31 @@ def download(remote: Remote, folder: Path, about: Credits, server: str | None = 
         >>> mirror.shutdown()
         >>> mirror.server_close()
     """
-    mirror = mirror_of(server)
-    with explaining_failures(remote, folder, about):
-        # The first look takes no lock and writes nothing, so that a finished folder may be read-only.
-        return finished_receipt(remote, folder) or _fill(remote, folder, about, mirror)
-
-
-def mirror_of(server: str | None) -> str | None:
-    """Return the server that the user named in place of the host, here or in the environment."""
-    return server or os.environ.get(SERVER_VARIABLE) or None
+    with open_download(remote, folder, about, server) as files:
+        files.prepare()
+        if files.missing:
+            files.announce()
+            files.save(files.missing)
+        return files.receipt
 
 
 @contextmanager
-def explaining_failures(remote: Remote, folder: Path, about: Credits) -> Iterator[None]:
+def open_download(
+    remote: Remote, folder: Path, about: Credits, server: str | None = None
+) -> Iterator["Download"]:
+    """Hold a download folder against other processes, and give its `Download`. See `download`."""
+    from hub.fetch.download_folder import Download
+
+    mirror = server or os.environ.get(SERVER_VARIABLE) or None
+    with _explaining_failures(remote, folder, about), _holding(remote, folder, mirror):
+        # Read only now, since the process that held the folder may have done the work.
+        earlier = _receipt_of(remote, folder)
+        with closing(Download(remote, folder, about, mirror, earlier)) as files:
+            yield files
+
+
+@contextmanager
+def _explaining_failures(remote: Remote, folder: Path, about: Credits) -> Iterator[None]:
     """Turn the host's and the disk's failures into a `DataError` that says how to go on."""
     try:
         yield
@@ -82,40 +95,21 @@ def explaining_failures(remote: Remote, folder: Path, about: Credits) -> Iterato
         raise DataError(f"Cannot download into {folder}: {error}") from None
 
 
-def _fill(remote: Remote, folder: Path, about: Credits, mirror: str | None) -> Receipt:
-    from hub.fetch.filling import Filling
-    from hub.fetch.host import Host
-
-    with holding(remote, folder, mirror):
-        if receipt := finished_receipt(remote, folder):
-            return receipt  # The process that held the lock did the work, and may be reading the receipt.
-        return Filling(remote, folder, about, Host(mirror), receipt_of(remote, folder)).run()
-
-
-def holding(remote: Remote, folder: Path, mirror: str | None) -> AbstractContextManager[None]:
-    """Hold a download folder against other processes, waiting for one that has it."""
+def _holding(remote: Remote, folder: Path, mirror: str | None) -> AbstractContextManager[None]:
+    """Lock a download folder, waiting for a process that has it. A finished one may be read-only."""
     from hub.fetch.host import usable_server
     from hub.folders import claim
 
-    def is_resumable() -> bool:
-        receipt_of(remote, folder)
-        return True  # Any other files may be there, since users put downloads in place by hand.
-
+    receipt = _receipt_of(remote, folder)
+    if receipt and receipt.has_all(remote.select(receipt.listed), folder):
+        return nullcontext()
     if mirror and not folder.exists():
         usable_server(mirror)  # A folder that exists may have all the files, and so need no server.
-    return claim(folder, "a download", is_resumable, lock=f"{BOOKKEEPING}/lock", keep_lock=True, wait=True)
+    # Any other files may be there, since users put downloads in place by hand.
+    return claim(folder, "a download", lambda: True, lock=f"{BOOKKEEPING}/lock", keep_lock=True, wait=True)
 
 
-def finished_receipt(remote: Remote, folder: Path) -> Receipt | None:
-    """Return the folder's receipt, if every wanted file is there and unchanged."""
-    receipt = receipt_of(remote, folder)
-    if receipt is None or not receipt.complete:
-        return None
-    wanted = remote.select(receipt.listed)
-    return None if receipt.lacking(wanted, folder) else receipt
-
-
-def receipt_of(remote: Remote, folder: Path) -> Receipt | None:
+def _receipt_of(remote: Remote, folder: Path) -> Receipt | None:
     """Return the folder's receipt, if it has one. Raise if it is that of another download."""
     receipt = read_receipt(folder)
     if receipt and receipt.origin != remote.origin:

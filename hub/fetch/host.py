@@ -20,12 +20,12 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exp
 from hub.errors import DataError, HostError
 from hub.progress import say
 
-# Patience grows with the evidence that the download can work. Someone is probably watching at the
+# The number of tries grows with the evidence that the download can work. Someone is probably watching at the
 # start; once data flows they may have gone to bed, and an hour's outage must not cost the night.
 TRIES_UNANSWERED = 3
 TRIES_ANSWERED = 6
-TRIES_FLOWING = 65
-TRIES_IN_DOUBT = 4
+TRIES_WITH_DATA = 65
+TRIES_IF_DOUBTFUL = 4
 LONGEST_WAIT_SECONDS = 60.0
 LONGEST_RETRY_AFTER_SECONDS = 600.0
 
@@ -40,22 +40,22 @@ LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 Result = TypeVar("Result")
 
 
-class Setback(Exception):
+class RetryableError(Exception):
     """A failure that another try may not meet.
 
     Args:
         reason: It completes "Cannot get FILE: ".
         retry_after: The seconds that the host asked us to wait.
-        in_doubt: Whether the failure may as well be lasting, and so deserves only a few tries.
+        may_be_permanent: Whether the failure may as well be lasting, and so deserves only a few tries.
     """
 
-    def __init__(self, reason: str, *, retry_after: float = 0, in_doubt: bool = False) -> None:
+    def __init__(self, reason: str, *, retry_after: float = 0, may_be_permanent: bool = False) -> None:
         super().__init__(reason)
         self.retry_after = retry_after
-        self.in_doubt = in_doubt
+        self.may_be_permanent = may_be_permanent
 
 
-class RangeRefused(Setback):
+class RangeRefused(RetryableError):
     """The host cannot continue a file from the middle, but may still give all of it."""
 
 
@@ -63,13 +63,13 @@ class Stopped(Exception):
     """Unwinds a thread after Ctrl-C, or after another thread's failure."""
 
 
-class Patience:
+class RetryPolicy:
     """Decides how often to try again, and how long to wait. All the requests of one download share it."""
 
     def __init__(self) -> None:
         self.answered = False
         """Whether the host has answered any request."""
-        self.flowing = False
+        self.has_data = False
         """Whether bytes of any file have arrived."""
         self.stop = threading.Event()
 
@@ -78,37 +78,37 @@ class Patience:
         if self.stop.is_set():
             raise Stopped
 
-    def persist(
+    def run(
         self, attempt: Callable[[], Result], subject: str, progress: Callable[[], int] = lambda: 0
     ) -> Result:
-        """Repeat `attempt` through setbacks, and return its result. Raise `HostError` when giving up.
+        """Repeat `attempt` after retryable errors, and return its result. Raise `HostError` when giving up.
 
         Each new high of `progress` starts the count of tries again. `subject` names the thing in messages.
         """
         furthest = progress()
-        tries_in_doubt = 0  # Counted apart, so that one expired link after an outage is not the last straw.
+        doubtful_tries = 0  # Counted apart, so that one expired link after an outage does not end it.
 
         def count_failure(state: RetryCallState) -> None:
-            nonlocal furthest, tries_in_doubt
+            nonlocal furthest, doubtful_tries
             self.raise_if_stopped()
             if progress() > furthest:
                 furthest = progress()
-                tries_in_doubt = 0
+                doubtful_tries = 0
                 state.attempt_number = 1
-            if _setback_of(state).in_doubt:
-                tries_in_doubt += 1
+            if _error_of(state).may_be_permanent:
+                doubtful_tries += 1
 
         def is_exhausted(state: RetryCallState) -> bool:
-            return state.attempt_number >= self._most_tries() or tries_in_doubt >= TRIES_IN_DOUBT
+            return state.attempt_number >= self._most_tries() or doubtful_tries >= TRIES_IF_DOUBTFUL
 
         def announce(state: RetryCallState) -> None:
-            say(f"{subject}: {_setback_of(state)}. Trying again in {state.upcoming_sleep:.0f} s.")
+            say(f"{subject}: {_error_of(state)}. Trying again in {state.upcoming_sleep:.0f} s.")
 
         def give_up(state: RetryCallState) -> NoReturn:
-            raise HostError(f"Cannot get {subject} in {state.attempt_number} tries: {_setback_of(state)}.")
+            raise HostError(f"Cannot get {subject} in {state.attempt_number} tries: {_error_of(state)}.")
 
         retrying = Retrying(
-            retry=retry_if_exception_type(Setback),
+            retry=retry_if_exception_type(RetryableError),
             after=count_failure,
             stop=is_exhausted,
             retry_error_callback=give_up,
@@ -124,21 +124,21 @@ class Patience:
         self.raise_if_stopped()
 
     def _most_tries(self) -> int:
-        if self.flowing:
-            return TRIES_FLOWING
+        if self.has_data:
+            return TRIES_WITH_DATA
         return TRIES_ANSWERED if self.answered else TRIES_UNANSWERED
 
 
-def _setback_of(state: RetryCallState) -> Setback:
+def _error_of(state: RetryCallState) -> RetryableError:
     assert state.outcome
-    return cast(Setback, state.outcome.exception())
+    return cast(RetryableError, state.outcome.exception())
 
 
 def _seconds_to_wait(state: RetryCallState) -> float:
     backoff = wait_exponential(max=LONGEST_WAIT_SECONDS)(state)
     # Jitter keeps parallel threads from coming back together. Tenacity's would disturb a user's seed.
     jittered = backoff * random.SystemRandom().uniform(0.9, 1.1)
-    asked_for = min(_setback_of(state).retry_after, LONGEST_RETRY_AFTER_SECONDS)
+    asked_for = min(_error_of(state).retry_after, LONGEST_RETRY_AFTER_SECONDS)
     return max(jittered, asked_for)
 
 
@@ -147,7 +147,7 @@ class Host:
 
     def __init__(self, mirror: str | None) -> None:
         self.mirror = mirror
-        self.patience = Patience()
+        self.retries = RetryPolicy()
 
     @contextmanager
     def get(
@@ -155,7 +155,7 @@ class Host:
     ) -> Iterator[httpx.Response]:
         """Try once to get `address`, from the byte `offset` up to `stop`, and give the unread response.
 
-        Any answer but 200 or 206 raises `Setback` or `HostError`. `subject` names the thing in messages.
+        Any answer but 200 or 206 raises `RetryableError` or `HostError`. `subject` is for messages.
         """
         base = usable_server(self.mirror or server)
         url = str(base).rstrip("/") + address
@@ -163,17 +163,17 @@ class Host:
         headers = {"Range": f"bytes={offset}-{last}"} if offset or stop else {}
         try:
             with self._client(base) as client, client.stream("GET", url, headers=headers) as response:
-                self.patience.answered = True
+                self.retries.answered = True
                 if response.status_code not in (200, 206):
                     _reject(response, subject)
                 yield response
         except (httpx.UnsupportedProtocol, httpx.TooManyRedirects, httpx.InvalidURL, UnicodeError) as error:
             raise HostError(f"Cannot get {subject}: {base.host} redirects to nowhere ({error}).") from None
         except httpx.RequestError as error:
-            raise Setback(_describe(error)) from None
+            raise RetryableError(_describe(error)) from None
 
     def json(self, server: str, address: str, subject: str) -> Any:
-        """Return the JSON at `address`, trying again through setbacks."""
+        """Return the JSON at `address`, trying again after retryable errors."""
 
         def attempt() -> Any:
             with self.get(server, address, subject) as response:
@@ -182,14 +182,14 @@ class Host:
                 return json.loads(body)
             except (ValueError, RecursionError):
                 if "json" in response.headers.get("Content-Type", "") and body.startswith(b"{"):
-                    raise Setback("the answer broke off", in_doubt=True) from None
+                    raise RetryableError("the answer broke off", may_be_permanent=True) from None
                 raise not_data(response, subject, body) from None
 
-        return self.patience.persist(attempt, subject)
+        return self.retries.run(attempt, subject)
 
     def _client(self, base: httpx.URL) -> httpx.Client:
         # A client for each try: no thread closes a socket that another reads, and none reuses a dead one.
-        connect = CONNECT_SECONDS if self.patience.answered else FIRST_CONNECT_SECONDS
+        connect = CONNECT_SECONDS if self.retries.answered else FIRST_CONNECT_SECONDS
         try:
             return httpx.Client(
                 # Offsets and checksums refer to a file's own bytes.
@@ -242,7 +242,7 @@ def excerpt(markup: str) -> str:
 
 
 def _reject(response: httpx.Response, subject: str) -> NoReturn:
-    """Raise a `Setback` if the refusal may pass, or else a `HostError`."""
+    """Raise a `RetryableError` if the refusal may pass, or else a `HostError`."""
     status = response.status_code
     body = b""
     with suppress(httpx.RequestError):
@@ -253,10 +253,10 @@ def _reject(response: httpx.Response, subject: str) -> NoReturn:
     if status == 416:
         raise RangeRefused(answer)
     if status in (408, 425, 429) or status >= 500:
-        raise Setback(answer, retry_after=_retry_after(response.headers.get("Retry-After", "")))
+        raise RetryableError(answer, retry_after=_retry_after(response.headers.get("Retry-After", "")))
     if response.history and status >= 400 and _api_message(body) is None:
         # The storage behind the API refused, as it does when a signed link has expired.
-        raise Setback(answer, in_doubt=True)
+        raise RetryableError(answer, may_be_permanent=True)
     hint = " That is how a bot challenge looks, and only a browser can pass one." if status == 202 else ""
     raise HostError(f"Cannot get {subject}: {answer}.{hint}")
 

@@ -19,7 +19,6 @@ BOOKKEEPING = ".blendednet-download"
 """The hidden folder that holds the receipt, the lock and unfinished files."""
 HEX_DIGITS = {"md5": 32, "sha1": 40, "sha256": 64, "sha512": 128, "git-blob": 40}
 BLOCK_BYTES = 2**20
-_STREAMED = ".streamed"
 _UNSAFE_CHARACTER = re.compile(r"[\\:\x00-\x1f\x7f\ud800-\udfff]")
 
 
@@ -86,10 +85,9 @@ class Receipt:
         intact = {(file.name, file.checksum) for file in self.files if file.is_untouched(folder)}
         return [file for file in wanted if (file.name, file.checksum) not in intact]
 
-    def including(self, saved: SavedFile) -> "Receipt":
-        """Return the receipt with this file added, in place of any of the same name."""
-        files = {file.name: file for file in (*self.files, saved)}
-        return replace(self, files=tuple(files[name] for name in sorted(files)))
+    def has_all(self, wanted: Sequence[RemoteFile], folder: Path) -> bool:
+        """Return whether the download is finished, with every wanted file there and unchanged."""
+        return self.complete and not self.lacking(wanted, folder)
 
 
 def read_receipt(folder: Path) -> Receipt | None:
@@ -134,22 +132,6 @@ def partial_path(folder: Path, name: str) -> Path:
     """Return where the file `name` grows until it is whole and verified."""
     digest = hashlib.sha256(name.encode()).hexdigest()
     return folder / BOOKKEEPING / f"{digest[:24]}.partial"
-
-
-def streamed_path(folder: Path, name: str) -> Path:
-    """Return where the file `name` lies if it is fetched only to be read, and then deleted."""
-    return partial_path(folder, name).with_suffix(_STREAMED)
-
-
-def streamed_files(folder: Path) -> set[Path]:
-    """Return the files of a download folder that were fetched only to be read."""
-    return set((folder / BOOKKEEPING).glob(f"*{_STREAMED}"))
-
-
-def remove_streamed(folder: Path, spared: Sequence[str] = ()) -> None:
-    """Delete the `streamed_files`, but for those of the names `spared`."""
-    for path in streamed_files(folder) - {streamed_path(folder, name) for name in spared}:
-        path.unlink()
 
 
 def in_units(size: int) -> str:

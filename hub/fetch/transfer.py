@@ -1,27 +1,26 @@
-"""Bring files into their partial files, whole and verified, several at a time."""
+"""Fetch one file into its partial file, whole and verified, or fetch a range of it."""
 
 import os
-import queue
 import re
-import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
 
 from hub.errors import HostError
-from hub.fetch.host import Host, RangeRefused, Setback, not_data
+from hub.fetch.host import Host, RangeRefused, RetryableError, not_data
 from hub.fetch.receipt import RemoteFile, checksum_of
-from hub.files import flush_to_disk
+from hub.files import flush_to_disk, size_of
 from hub.progress import say
 
 MOST_BYTES_UNLISTED = 4 * 2**30
 """Bounds a file whose size is not known beforehand."""
-THREADS = 4
-GRACE_SECONDS = 0.5
-POLL_SECONDS = 0.2
+
+
+class NoRanges(HostError):
+    """The host does not give parts of this file, but may still give all of it."""
 
 
 class _WrongContent(Exception):
@@ -29,21 +28,13 @@ class _WrongContent(Exception):
 
 
 @dataclass(frozen=True)
-class _Body:
+class _ResponseBody:
     """The unread bytes of a response, which belong in the file from `start` on."""
 
     start: int
     total: int | None
     """The size of the whole file, if the response tells it."""
     chunks: Iterator[bytes]
-
-
-def size_of(path: Path) -> int:
-    """Return a file's size in bytes, or 0 if it does not exist."""
-    try:
-        return path.stat().st_size
-    except FileNotFoundError:
-        return 0
 
 
 @dataclass
@@ -63,7 +54,7 @@ class Transfer:
         try:
             self._fetch_and_verify()
         except _WrongContent as first:
-            self.host.patience.raise_if_stopped()
+            self.host.retries.raise_if_stopped()
             say(f"{self.file.name} {first}. Fetching it once more.")
             try:
                 self._fetch_and_verify()
@@ -74,13 +65,13 @@ class Transfer:
                 ) from None
 
     def _fetch_and_verify(self) -> None:
-        file, patience = self.file, self.host.patience
+        file, retries = self.file, self.host.retries
         self.partial.touch()
         if file.size is not None and size_of(self.partial) > file.size:
             self._cut_to(0)
-        patience.persist(self._attempt, file.name, progress=lambda: size_of(self.partial))
+        retries.run(self._attempt, file.name, progress=lambda: size_of(self.partial))
         # The disk is hashed and not the stream, so that the check also covers what earlier runs wrote.
-        checksum = checksum_of(self.partial, file.checksum_type, lambda _: patience.raise_if_stopped())
+        checksum = checksum_of(self.partial, file.checksum_type, lambda _: retries.raise_if_stopped())
         if checksum != file.checksum:
             self._cut_to(0)
             raise _WrongContent(f"arrived with {file.checksum_type} checksum {checksum}, not {file.checksum}")
@@ -103,12 +94,12 @@ class Transfer:
             raise
         size = body.total if self.file.size is None else self.file.size
         if size is not None and end < size:
-            raise Setback(f"the answer ended after {end:,} of {size:,} bytes")
+            raise RetryableError(f"the answer ended after {end:,} of {size:,} bytes")
         self._cut_to(end)
 
-    def _body_of(self, response: httpx.Response, offset: int) -> _Body:
+    def _body_of(self, response: httpx.Response, offset: int) -> _ResponseBody:
         """Judge the headers before any byte is written, so that a bad answer spoils nothing held."""
-        start, total = extent_of(response, offset)
+        start, total = _extent_of(response, offset)
         size = self.file.size
         has_listed_size = total is not None and total == size
         is_page = response.headers.get("Content-Type", "").lower().startswith("text/html")
@@ -119,14 +110,14 @@ class Transfer:
         if is_encoded and not has_listed_size:
             if start:
                 raise RangeRefused("the host sent part of a compressed copy")
-            return _Body(0, None, response.iter_bytes())
+            return _ResponseBody(0, None, response.iter_bytes())
         if size is not None and total is not None and total != size:
             if start:
                 raise RangeRefused(f"the host sent part of a file of {total:,} bytes, not {size:,}")
             raise _WrongContent(f"is offered with {total:,} bytes, not {size:,}")
-        return _Body(start, total, response.iter_raw())
+        return _ResponseBody(start, total, response.iter_raw())
 
-    def _write(self, body: _Body, held: int) -> int:
+    def _write(self, body: _ResponseBody, held: int) -> int:
         """Write the body to the partial file, which has `held` bytes, and return where the body ended."""
         limit = MOST_BYTES_UNLISTED if self.file.size is None else self.file.size
         position = body.start
@@ -134,26 +125,26 @@ class Transfer:
         with self.partial.open("r+b") as stream:
             stream.seek(position)
             for chunk in body.chunks:
-                self.host.patience.raise_if_stopped()
+                self.host.retries.raise_if_stopped()
                 position += len(chunk)
                 if position > limit:
                     self._cut_to(0)
                     raise _WrongContent(f"arrived with more than the {limit:,} bytes that it may have")
                 stream.write(chunk)
                 stream.flush()
-                self.host.patience.flowing = True
+                self.host.retries.has_data = True
                 if position > held:
                     self.on_growth(position - held)
                     held = position
         return position
 
     def _cut_to(self, length: int) -> None:
-        self.host.patience.raise_if_stopped()
+        self.host.retries.raise_if_stopped()
         self.on_growth(length - size_of(self.partial))
         os.truncate(self.partial, length)
 
 
-def extent_of(response: httpx.Response, offset: int) -> tuple[int, int | None]:
+def _extent_of(response: httpx.Response, offset: int) -> tuple[int, int | None]:
     """Return where in the file the body starts, and the file's size, as the headers give them."""
     if response.status_code == 200:
         length = response.headers.get("Content-Length", "")
@@ -167,50 +158,33 @@ def extent_of(response: httpx.Response, offset: int) -> tuple[int, int | None]:
     return offset, total
 
 
-def run_transfers(
-    transfers: Sequence[Transfer], finish: Callable[[Transfer], None], stop: threading.Event
-) -> None:
-    """Run the transfers in threads, and call `finish` on each in this one. The first failure is raised.
+def fetch_range(host: Host, server: str, file: RemoteFile, start: int, stop: int) -> bytes:
+    """Return the file's bytes from `start` up to `stop`, or raise `HostError`. Nothing here verifies them."""
+    content = bytearray()
+    length = stop - start
 
-    The threads are daemons: a `ThreadPoolExecutor` would hold the process after Ctrl-C until every
-    silent socket had timed out. So `stop` is set on leaving, and a transfer checks it before each change.
-    """
-    waiting: queue.SimpleQueue[Transfer] = queue.SimpleQueue()
-    outcomes: queue.SimpleQueue[Transfer | BaseException] = queue.SimpleQueue()
-    for transfer in transfers:
-        waiting.put(transfer)
+    def attempt() -> None:
+        offset = start + len(content)
+        with host.get(server, file.address, file.name, offset, stop) as response:
+            _, total = _extent_of(response, offset)
+            # A range of a copy that was compressed in transit shows in the total.
+            if response.status_code != 206 or total not in (None, file.size):
+                raise RangeRefused("the host ignored the range")
+            for chunk in response.iter_raw():
+                host.retries.raise_if_stopped()
+                host.retries.has_data = True
+                content.extend(chunk[: length - len(content)])
+                if len(content) == length:
+                    return
+        raise RetryableError(f"the answer ended after {len(content):,} of {length:,} bytes")
 
-    def serve() -> None:
-        while not stop.is_set():
-            try:
-                transfer = waiting.get_nowait()
-            except queue.Empty:
-                return
-            try:
-                transfer.run()
-            except BaseException as error:
-                outcomes.put(error)
-                return
-            outcomes.put(transfer)
+    def attempt_twice() -> None:
+        # One refusal may be a passing fault, and giving up on ranges costs the whole file.
+        for _ in range(2):
+            with suppress(RangeRefused):
+                return attempt()
+        raise NoRanges(f"The host has stopped giving ranges of {file.name}.")
 
-    thread_count = min(THREADS, len(transfers))
-    threads = [threading.Thread(target=serve, name="download", daemon=True) for _ in range(thread_count)]
-    try:
-        for thread in threads:
-            thread.start()
-        remaining = len(transfers)
-        while remaining:
-            try:
-                outcome = outcomes.get(timeout=POLL_SECONDS)  # Windows delivers Ctrl-C only between waits.
-            except queue.Empty:
-                continue
-            if isinstance(outcome, BaseException):
-                raise outcome
-            finish(outcome)
-            remaining -= 1
-    finally:
-        stop.set()
-        deadline = time.monotonic() + GRACE_SECONDS
-        for thread in threads:
-            if thread.is_alive():
-                thread.join(max(0, deadline - time.monotonic()))
+    if length > 0:
+        host.retries.run(attempt_twice, file.name, progress=lambda: len(content))
+    return bytes(content)

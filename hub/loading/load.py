@@ -96,7 +96,7 @@ def load_dataset(
     for name in sorted(splits):
         view.require(name)
 
-    chosen = None if limit is None else _first_cases(view, Subset.of(config, splits, limit))
+    chosen = None if limit is None else _first_cases(view, Subset.of(config, splits, limit, partition))
     rows = {name: _rows_among(view.rows(name), chosen) for name in SPLITS}
 
     def load(spec: str) -> Dataset | IterableDataset:
@@ -116,9 +116,9 @@ def load_dataset(
 
 
 def _first_cases(view: StoredView, subset: Subset) -> list[str]:
-    """Return the ids of the cases that a limit leaves. It counts in the default partition, as builds do."""
-    cases, splits = (view.table[name].to_pylist() for name in ("case_id", split_column("default")))
-    return subset.choose(dict(zip(cases, splits, strict=True)))
+    """Return the ids of the cases that a limit leaves."""
+    cases, splits = (view.table[name].to_pylist() for name in ("case_id", split_column(view.partition)))
+    return sorted(subset.choose(cases, {view.partition: dict(zip(cases, splits, strict=True))}))
 
 
 def _as_stream(view: StoredView, dataset: Dataset) -> IterableDataset:

@@ -62,16 +62,16 @@ def _stock_configs(record: ExportRecord, view: str) -> Iterator[_StockConfig]:
     written: dict[tuple[str, str], list[DataFile]] = defaultdict(list)
     for part in record.views[view].parts:
         written[part.partition, part.split].append(part)
-    for partition, division in record.manifest.views[view].partitions.items():
+    for partition, described in record.manifest.views[view].partitions.items():
         files = {}
         rows_in_files = 0
         for split in SPLITS:
-            if division.rows[split]:
+            if described.rows[split]:
                 parts = written[partition, split] or written["default", split]
                 files[split] = [part.path(view) for part in parts]
                 rows_in_files += sum(part.rows for part in parts)
         if files:
-            yield _StockConfig(view, partition, files, filtered=rows_in_files > sum(division.rows.values()))
+            yield _StockConfig(view, partition, files, filtered=rows_in_files > sum(described.rows.values()))
 
 
 def _viewer_config(record: ExportRecord) -> str:
@@ -132,9 +132,9 @@ def _configs(manifest: Manifest, configs: Sequence[_StockConfig]) -> Iterator[st
     yield "## Configs and splits"
     rows = []
     for config in configs:
-        division = manifest.division_of(config.view, config.partition)
-        sizes = [division.rows[split] for split in SPLITS]
-        rows.append([name(config.name), *sizes, name(division.fingerprint)])
+        described = manifest.views[config.view].partitions[config.partition]
+        sizes = [described.rows[split] for split in SPLITS]
+        rows.append([name(config.name), *sizes, name(described.fingerprint)])
     yield table(["Config", *SPLITS, "Fingerprint"], rows)
 
     exceptions = f", except in {', '.join(map(name, manifest.overlapping))}" if manifest.overlapping else ""

@@ -3,7 +3,7 @@
 A member's name is only ever a label. Nothing here or downstream opens or creates a path from it.
 """
 
-from hub.source.containers import Member
+from hub.source.containers import Select, SourceMember
 from hub.source.source import Source, gather, open_source
 
-__all__ = ["Member", "Source", "gather", "open_source"]
+__all__ = ["Select", "Source", "SourceMember", "gather", "open_source"]

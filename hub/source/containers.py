@@ -9,18 +9,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import ClassVar, Protocol
+from typing import IO, ClassVar, Protocol
 
 from hub.builder import SourceFile
 from hub.errors import BadCase, DataError
-from hub.files import BUILD_LOCK, sha256_of
+from hub.files import BUILD_LOCK, sha256_of, size_of
 
 # All that a build puts in its folder. Anything else there is the user's.
 _BUILT = {"arrays", "tables", "manifest.json"}
 
+Select = Callable[[str], bool]
+"""Says whether the file with this name is wanted."""
+
 
 @dataclass(frozen=True)
-class Member:
+class SourceMember:
     """One file of a source. Its size is in bytes."""
 
     name: str
@@ -44,10 +47,10 @@ class Container(Protocol):
     def bytes_read(self) -> int:
         """How far the pass has got through `paths`."""
 
-    def members(self, select: Callable[[str], bool]) -> Iterator[Member]:
-        """Yield each member whose name `select` accepts."""
+    def members(self, select: Select) -> Iterator[SourceMember]:
+        """Yield each member whose name `select` accepts. It is asked once for every member."""
 
-    def files(self) -> list[SourceFile]:
+    def files(self, select: Select) -> list[SourceFile]:
         """Return the files behind the selected members, with their checksums, after a complete pass."""
 
 
@@ -100,25 +103,24 @@ class Tree:
         self.paths = list(paths.values())
         self.bytes_read = 0
         self._path_of = paths
-        self._checksums: dict[str, str | None] = {}  # Of each selected file: None until it is read.
+        self._checksums: dict[str, str] = {}  # Of the files that were read.
 
-    def members(self, select: Callable[[str], bool]) -> Iterator[Member]:
+    def members(self, select: Select) -> Iterator[SourceMember]:
         """Yield each file whose name `select` accepts."""
         self.bytes_read = 0
-        self._checksums = {}
         for name, path in self._path_of.items():
-            size = path.stat().st_size
+            size = size_of(path)
             self.bytes_read += size
             if select(name):
-                self._checksums[name] = None
-                yield Member(name, size, partial(self._read, name), path)
+                yield SourceMember(name, size, partial(self._read, name), path)
 
-    def files(self) -> list[SourceFile]:
+    def files(self, select: Select) -> list[SourceFile]:
         """Return the selected files. Those that were not read are hashed now."""
         files = []
-        for name, checksum in self._checksums.items():
-            path = self._path_of[name]
-            files.append(SourceFile(name, path.stat().st_size, checksum or sha256_of(path)))
+        for name, path in self._path_of.items():
+            if select(name):
+                checksum = self._checksums.get(name) or sha256_of(path)
+                files.append(SourceFile(name, path.stat().st_size, checksum))
         return files
 
     def _read(self, name: str) -> bytes:
@@ -137,20 +139,26 @@ class Zip:
         self.paths = [path]
         self.bytes_read = 0
 
-    def members(self, select: Callable[[str], bool]) -> Iterator[Member]:
+    def members(self, select: Select) -> Iterator[SourceMember]:
         """Yield each member whose name `select` accepts."""
-        with self._reporting_damage_as(DataError):
-            archive = zipfile.ZipFile(self.path)
-        with archive:
-            for entry in archive.infolist():
+        with self._open(self.path) as archive:
+            for name, entry in self._selected(archive, select):
                 self.bytes_read = entry.header_offset
-                name = member_name(entry.filename)
-                if name and not entry.is_dir() and select(name):
-                    yield Member(name, entry.file_size, partial(self._read, archive, entry))
+                yield SourceMember(name, entry.file_size, partial(self._read, archive, entry))
 
-    def files(self) -> list[SourceFile]:
+    def files(self, select: Select) -> list[SourceFile]:
         """Return the archive itself."""
         return [SourceFile(self.path.name, self.path.stat().st_size, sha256_of(self.path))]
+
+    def _open(self, file: Path | IO[bytes]) -> zipfile.ZipFile:
+        with self._reporting_damage_as(DataError):
+            return zipfile.ZipFile(file)
+
+    def _selected(self, archive: zipfile.ZipFile, select: Select) -> Iterator[tuple[str, zipfile.ZipInfo]]:
+        for entry in archive.infolist():
+            name = member_name(entry.filename)
+            if name and not entry.is_dir() and select(name):
+                yield name, entry
 
     def _read(self, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
         # Damage to one member leaves the others sound.

@@ -2,9 +2,8 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple
 from hub.builder import SourceFile
 from hub.errors import BadCase, DataError
 from hub.fetch import read_receipt
-from hub.source.containers import Container, Member, Tree, Zip, walk
+from hub.source.containers import Container, Select, SourceMember, Tree, Zip, walk
 from hub.source.tar import PART, Tar, in_order, part_number
 from hub.text import some
 
@@ -62,11 +61,6 @@ class Source:
         return all(container.is_seekable for container in self._containers.values())
 
     @property
-    def is_remote(self) -> bool:
-        """Whether reading may take the network."""
-        return False
-
-    @property
     def notes(self) -> list[str]:
         """What the user should know of files that are passed over."""
         if not self.unread:
@@ -76,14 +70,10 @@ class Source:
             f"{some(self.unread)}. Unpack them, or give one as --source."
         ]
 
-    def members(self, select: Callable[[str], bool]) -> Generator[Member, None, None]:
+    def members(self, select: Select) -> Generator[SourceMember, None, None]:
         """Yield each file whose name `select` accepts. Close the generator to end the pass early."""
-
-        def select_under(prefix: str, name: str) -> bool:
-            return select(prefix + name)
-
         for prefix, container in self._containers.items():
-            for member in container.members(partial(select_under, prefix)):
+            for member in container.members(_under(prefix, select)):
                 yield replace(member, name=prefix + member.name)
 
     def fraction_read(self) -> float:
@@ -91,9 +81,12 @@ class Source:
         bytes_read = sum(container.bytes_read for container in self._containers.values())
         return bytes_read / max(1, self._size)
 
-    def files(self) -> list[SourceFile]:
-        """Return the files behind the selected members, with their checksums, as far as passes have got."""
-        return [file for container in self._containers.values() for file in container.files()]
+    def files(self, select: Select) -> list[SourceFile]:
+        """Return the files behind the selected members, with their checksums, after a complete pass."""
+        files = []
+        for prefix, container in self._containers.items():
+            files += container.files(_under(prefix, select))
+        return files
 
     def _identify(self) -> tuple[str, int]:
         """Return the source's `key`, and its size in bytes."""
@@ -107,6 +100,10 @@ class Source:
                 stamp = (path.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
                 stamps.update(ascii(stamp).encode())
         return stamps.hexdigest(), size
+
+
+def _under(prefix: str, select: Select) -> Select:
+    return lambda name: select(prefix + name)
 
 
 def open_source(
@@ -230,22 +227,19 @@ class Gathered(NamedTuple):
     size: int
 
 
-def gather(
-    source: Source, groups: Mapping[str, Sequence[str]], skipped: Collection[str], most_bytes: int
-) -> Iterator[Gathered]:
+def gather(source: Source, groups: Mapping[str, Sequence[str]], most_bytes: int) -> Iterator[Gathered]:
     """Yield each group of files as soon as its last one is read. An archive's earlier ones wait on disk.
 
     Args:
         source: It is read in one pass, in whatever order its files come.
         groups: The names of each group's files. Groups may share a file.
-        skipped: Groups whose files count among the source's, but are not read.
         most_bytes: A larger file rejects its groups.
     """
     groups_of = defaultdict(list)
     for group, names in groups.items():
         for name in set(names):
             groups_of[name].append(group)
-    missing = {group: set(names) for group, names in groups.items() if group not in skipped}
+    missing = {group: set(names) for group, names in groups.items()}
     waiting: dict[str, dict[str, Any]] = defaultdict(dict)
     sizes: dict[str, int] = defaultdict(int)
 
@@ -282,7 +276,7 @@ class _OnDisk(NamedTuple):
 
 
 def _content(
-    member: Member, is_needed_now: bool, spare_file: Path, most_bytes: int
+    member: SourceMember, is_needed_now: bool, spare_file: Path, most_bytes: int
 ) -> bytes | _OnDisk | Path:
     """Return the member's bytes, the loose file that has them, or the spare file where they now wait."""
     if member.size > most_bytes:

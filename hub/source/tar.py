@@ -17,7 +17,7 @@ from isal import igzip, isal_zlib
 
 from hub.builder import SourceFile
 from hub.errors import DataError
-from hub.source.containers import Member, member_name
+from hub.source.containers import Select, SourceMember, member_name
 
 GZIP_MAGIC = b"\x1f\x8b"
 BLOCK_BYTES = 2**20
@@ -51,7 +51,7 @@ class Tar:
         self.paths = paths
         self._supply = supply
         self._joined: JoinedParts | None = None
-        self._files: dict[str, SourceFile] = {}
+        self._files: list[SourceFile] = []
         self._last_good_part = 0
         if supply is None:
             with paths[0].open("rb") as file:
@@ -62,26 +62,21 @@ class Tar:
         """How far the pass has got through the parts."""
         return self._joined.position if self._joined else 0
 
-    def members(self, select: Callable[[str], bool]) -> Iterator[Member]:
+    def members(self, select: Select) -> Iterator[SourceMember]:
         """Yield each member whose name `select` accepts, and then check that the archive ends soundly.
 
-        A pass that is closed before its end reads no further part.
+        That check covers every byte, so a build must make at least one pass that runs to the end.
         """
         self._last_good_part = 0
         with JoinedParts(self.paths, self._supply or iter) as self._joined, self._naming_faults():
-            try:
-                yield from self._members(self._joined, select)
-            except GeneratorExit:
-                self._joined.finish_part()
-                raise
-            finally:
-                self._files |= {file.name: file for file in self._joined.finished}
+            yield from self._members(self._joined, select)
+            self._files = self._joined.finished
 
-    def files(self) -> list[SourceFile]:
-        """Return the parts that any pass has read. They were hashed on the way."""
-        return list(self._files.values())
+    def files(self, select: Select) -> list[SourceFile]:
+        """Return the parts. They were hashed on the way."""
+        return self._files
 
-    def _members(self, joined: "JoinedParts", select: Callable[[str], bool]) -> Iterator[Member]:
+    def _members(self, joined: "JoinedParts", select: Select) -> Iterator[SourceMember]:
         if self._is_compressed(joined.start):
             stream = cast(IO[bytes], igzip.IGzipFile(fileobj=cast(IO[bytes], joined)))
         else:
@@ -92,7 +87,7 @@ class Tar:
             self._last_good_part = joined.current
             name = member_name(entry.name)
             if name and entry.isfile() and select(name):
-                yield Member(name, entry.size, partial(self._read, archive, entry))
+                yield SourceMember(name, entry.size, partial(self._read, archive, entry))
 
         # tarfile takes a garbled header for the end, and gzip checks its CRC only at the real one.
         if any(forward.last_read):
@@ -203,20 +198,12 @@ class JoinedParts(io.RawIOBase):
                 self._hash.update(memoryview(buffer)[:count])
                 self.position += count
                 return count
-            self.finish_part()
+            name = self.paths[self.current].name
+            self.finished.append(SourceFile(name, self._file.tell(), self._hash.hexdigest()))
+            self._file.close()
             if len(self.finished) < len(self.paths):
                 self._open_next()
         return 0
-
-    def finish_part(self) -> None:
-        """Hash the rest of the part that is open, and close it."""
-        if self._file.closed:
-            return
-        while block := self._file.read(BLOCK_BYTES):
-            self._hash.update(block)
-        name = self.paths[self.current].name
-        self.finished.append(SourceFile(name, self._file.tell(), self._hash.hexdigest()))
-        self._file.close()
 
     def close(self) -> None:
         """Close the part that is open."""

@@ -17,9 +17,7 @@ from hub.subset import WHOLE, Subset
 
 MANIFEST_FILE = "manifest.json"
 FORMAT = "blendednet-store"
-FORMAT_VERSION = 1
-SUBSET_FORMAT_VERSION = 2
-"""Only a subset has it, so that a release which knows of none cannot take it for the whole."""
+NEWEST_FORMAT_VERSION = 3
 CHECKING_THREADS = 4
 IS_MISSING = "is missing"
 HOW_TO_EXTEND = "To extend a subset, run `blendednet convert` again and ask for more."
@@ -152,7 +150,7 @@ class Manifest(BaseModel):
     """The content of `manifest.json`. docs/format.md explains each key."""
 
     format: str = FORMAT
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     name: str
     version: str
     summary: str
@@ -171,11 +169,17 @@ class Manifest(BaseModel):
     subset: Subset | None = None
     """What the build holds, if that is not the whole dataset."""
     whole: dict[str, dict[str, PartitionRecord]] = {}
-    """For a subset: config -> partition -> the whole dataset's record, where the build learnt it."""
+    """Config -> partition -> the whole dataset's record. Only subsets that 0.2.0 built have it."""
     overlapping: list[str]
     rejected: list[Finding]
     flagged: list[Finding]
     notes: list[str]
+    package_version: str | None = None
+    build_version: int | None = None
+    source: str | None = None
+    """The path that the user gave as the source."""
+    options: dict[str, Any] | None = None
+    """The builder's options. A store from before 0.3.0 has None."""
     build_key: str
     sources: list[SourceFile]
     files: dict[InnerPath, StoredFile]
@@ -202,18 +206,9 @@ class Manifest(BaseModel):
             return WHOLE
         return self.subset
 
-    def whole_of(self, config: str, partition: str) -> PartitionRecord | None:
-        """Return the whole dataset's record. A subset has None unless its build read every case."""
-        if self.held_of(config).has_every_case:
-            return self.views[config].partitions[partition]
-        return self.whole.get(config, {}).get(partition)
-
     def division_of(self, config: str, partition: str) -> PartitionRecord:
-        """Return the record. Entire splits have the whole's fingerprint and statistics, if known."""
-        division, whole = self.views[config].partitions[partition], self.whole_of(config, partition)
-        if whole and not self.held_of(config).is_limited:
-            return whole.model_copy(update={"rows": division.rows})
-        return division
+        """Return the record of one config in one partition."""
+        return self.views[config].partitions[partition]
 
     def rejected_from(self, config: str) -> list[Finding]:
         """Return the rejected cases that the view `config` lacks."""
@@ -235,6 +230,13 @@ class Manifest(BaseModel):
                 "If a newer release added it, convert the dataset again."
             )
         return config
+
+
+def format_version_of(subset: Subset | None) -> int:
+    """Return the oldest format that can hold a build, so that only releases which would misread it refuse."""
+    if subset is None:
+        return 1
+    return 3 if any("@" in group for group in subset.limits) else 2
 
 
 def _checksum(document: dict[str, Any]) -> str:
@@ -271,7 +273,7 @@ def read_manifest(folder: Path) -> Manifest:
         raise DatasetError(f"{path} is damaged: {error}") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise DatasetError(f"{path} is not the manifest of a blendednet dataset")
-    refuse_newer_format(document, SUBSET_FORMAT_VERSION, folder)
+    refuse_newer_format(document, NEWEST_FORMAT_VERSION, folder)
     try:
         manifest = Manifest.model_validate(document)
     except ValidationError as error:

@@ -100,15 +100,15 @@ class StoredView:
 
     @property
     def division(self) -> PartitionRecord:
-        """What the manifest says of this partition: its fingerprint, sizes and statistics.
-
-        A subset of entire splits has the whole's fingerprint and statistics, if its build learnt them.
-        """
+        """What the manifest says of this partition: its fingerprint, sizes and statistics."""
         return self.manifest.division_of(self.config, self.partition)
 
     @property
     def fingerprint(self) -> str:
         """The hash of this view's rows in this partition. A subset's is that of the rows that it holds."""
+        whole = self.manifest.whole.get(self.config, {}).get(self.partition)
+        if whole and not self.held.is_limited:  # Runs on such a subset of 0.2.0 recorded the whole's.
+            return whole.fingerprint
         return self.division.fingerprint
 
     @property
@@ -128,8 +128,8 @@ class StoredView:
 
     @property
     def whole_statistics(self) -> dict[str, Statistics]:
-        """The statistics of the whole dataset's training split. A subset that never read it has none."""
-        if whole := self.manifest.whole_of(self.config, self.partition):
+        """The statistics of the whole dataset's training split. A subset without all of it has none."""
+        if whole := self.manifest.whole.get(self.config, {}).get(self.partition):
             return whole.statistics
         return self.division.statistics if self.held.has_all("train") else {}
 
@@ -198,7 +198,7 @@ class StoredView:
         of_split = self.split_fingerprint(split)
         if made_for == of_split:  # They were made on a subset that has this split alone.
             return self.division.fingerprint
-        if whole := self.manifest.whole_of(self.config, self.partition):
+        if whole := self.manifest.whole.get(self.config, {}).get(self.partition):
             return made_for if made_for == whole.fingerprint else None
         if split_made_for:
             return made_for if split_made_for == of_split else None

@@ -77,7 +77,7 @@ def test_an_export_opens_in_vtk_and_converts_back_with_its_splits_and_its_label(
     np.testing.assert_array_equal(pyvista.read(tmp_path / "out/test_case_0002.vtp")["cf"], stored["cf"])
 
     again = rebuild(tmp_path / "out", monkeypatch)
-    assert again.manifest.synthetic and again.division.rows == view.division.rows
+    assert again.manifest.synthetic and again.sizes == view.sizes
     for name, value in read_case(again, "test_case_0002").row.items():
         if name != "case_id":
             np.testing.assert_array_equal(value, stored[name], err_msg=name)

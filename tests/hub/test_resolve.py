@@ -106,7 +106,7 @@ def test_files_unpacked_beside_a_download_are_not_taken_for_it(host, home, files
     blendednet("download", "blendednetpp")
     write_tree(home / "downloads/blendednetpp", dict(list(files.items())[:1]))
     view = open_view("blendednetpp")
-    assert (view.division.rows["test"], view.rejected) == (2, [])
+    assert (view.sizes["test"], view.rejected) == (2, [])
     assert view.manifest.upstream
 
 
@@ -130,7 +130,7 @@ def test_the_source_of_a_folder_opens_it_from_anywhere(form, request, monkeypatc
     view = open_view(folder.name)
     monkeypatch.chdir(tmp_path)
     assert view.source == view.sibling("scalars").source == str(folder)
-    assert open_view(view.source).division == view.division
+    assert open_view(view.source).record.partitions == view.record.partitions
 
 
 def read_everything(view):

@@ -1,6 +1,7 @@
 """What a subset stands for, and subsets of a builder that knows nothing of them."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import click
@@ -20,7 +21,7 @@ TEST = Subset.of(splits=["test"])
 
 
 def build_part(out, subset, builder=None, **how):
-    return build(builder or Toy(), None, out, subset=subset, workers=1, **how)
+    return build(builder or Toy(), None, out, subset=subset, workers=1, shard_items=1, **how)
 
 
 def cases_of(folder, config=None):
@@ -62,14 +63,12 @@ def test_a_union_covers_both_and_all_splits_make_the_whole():
     assert few.union(TEST).union(Subset.of(splits=["train", "validation"])) == WHOLE
 
 
-def test_a_split_alone_stores_only_its_arrays_beside_the_whole_table(test_only):
+def test_a_split_alone_has_only_its_arrays_beside_the_whole_table(test_only):
     assert (cases_of(test_only), len(cases_of(test_only, "scalars"))) == (["case 4", "case 9"], 10)
     data = load_dataset(test_only)
     assert list(data) == ["test"]
     assert_array_equal(data["test"][1]["ramp"], ramp(9))
-    (metadata,) = test_only.glob("arrays/*/ramp/zarr.json")
-    assert json.loads(metadata.read_text())["shape"] == [12 + 24, 2]  # 11 and 21 rows, in chunks of four
-    assert find_problems(test_only) == []
+    assert (len(list(test_only.glob("arrays/*"))), find_problems(test_only)) == (2, [])
 
 
 def test_a_subset_says_so_everywhere(test_only, tmp_path, capsys):
@@ -98,36 +97,41 @@ def test_a_subset_whose_mark_is_removed_does_not_open(test_only, tmp_path):
 
 
 @pytest.mark.parametrize("partition", ["default", "early"])
-def test_an_entire_split_is_scored_under_the_wholes_fingerprint(test_only, toy, partition):
+def test_an_entire_split_has_the_split_fingerprint_of_the_whole(test_only, toy, partition):
     view, whole = (open_folder(folder, None, partition) for folder in (test_only, toy))
-    assert view.scoring_fingerprint("test", whole.division.fingerprint, None) == whole.division.fingerprint
-    assert view.scoring_fingerprint("test", "0" * 32, whole.split_fingerprint("test")) is None
-    assert view.division.statistics == view.whole_statistics == whole.division.statistics
+    assert view.split_fingerprint("test") == whole.split_fingerprint("test")
+    assert view.fingerprint != whole.fingerprint
+    assert view.sibling("scalars").fingerprint == whole.sibling("scalars").fingerprint
+    assert (view.whole_statistics, whole.whole_statistics) == ({}, whole.statistics)
 
 
 def test_a_subset_grows_to_the_whole_and_converts_only_what_it_lacks(toy, tmp_path):
     build_part(tmp_path, Subset.of(limit=3))
     assert cases_of(tmp_path) == ["case 0", "case 1", "case 4"]
-    whole = open_folder(toy)
-    claims = whole.division.fingerprint, whole.split_fingerprint("test")
-    assert open_folder(tmp_path).scoring_fingerprint("test", *claims) is None
-
-    build_part(tmp_path, TEST, builder := Toy())
-    assert (cases_of(tmp_path), builder.asked) == (["case 0", "case 1", "case 4", "case 9"], [9])
-    view = open_folder(tmp_path)
-    assert view.scoring_fingerprint("test", *claims) == claims[0] != view.division.fingerprint
+    build_part(tmp_path, TEST)
+    assert cases_of(tmp_path) == ["case 0", "case 1", "case 4", "case 9"]
 
     assert build_part(tmp_path, WHOLE, builder := Toy()).subset is None
     assert builder.asked == [2, 3, 5, 6, 7, 8]
-    assert open_folder(tmp_path).division == whole.division
+    assert open_folder(tmp_path).record.partitions == open_folder(toy).record.partitions
     assert not (tmp_path / ".build").exists()
+
+
+def test_loaded_rows_stay_readable_even_if_the_subset_must_be_built_afresh(tmp_path):
+    build_part(tmp_path, TEST)
+    rows, view = load_dataset(tmp_path, split="test"), open_view(tmp_path)
+    shutil.rmtree(tmp_path / ".build")
+    build(Toy(), None, tmp_path, workers=1)
+    assert_array_equal(rows[1]["ramp"], ramp(9))
+    assert_array_equal(view.rows("test").slices("ramp")[0].read(), ramp(4))
+    assert find_problems(tmp_path) == []
 
 
 def test_a_whole_build_is_kept_unless_it_is_overwritten(toy_copy):
     assert build_part(toy_copy, TEST, builder := Toy()).subset is None
     assert builder.asked == []
     assert build_part(toy_copy, TEST, overwrite=True).subset == TEST
-    assert (len(list(toy_copy.glob("arrays/*"))), find_problems(toy_copy)) == (1, [])
+    assert (len(list(toy_copy.glob("arrays/*"))), find_problems(toy_copy)) == (2, [])
 
 
 def test_a_limit_on_loading_gives_the_rows_that_a_limited_build_holds(toy):

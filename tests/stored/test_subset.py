@@ -16,6 +16,6 @@ WHOLE_FINGERPRINT = "c32f87441c00762493ac3a4f9a2aab7d"  # of a whole build of th
 def test_a_stored_subset_opens_as_one(form):
     assert blendednet("verify", FOLDER / form).exit_code == 0
     view = open_view(FOLDER / form)
-    assert (view.held.splits, view.division.fingerprint) == (["test"], WHOLE_FINGERPRINT)
+    assert (view.held.splits, view.fingerprint) == (["test"], WHOLE_FINGERPRINT)
     (rows,) = load_dataset(FOLDER / form).values()
     assert [len(row["cp"]) == len(row["points"]) for row in rows] == [True, True]

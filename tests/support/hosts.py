@@ -140,7 +140,7 @@ class Stall:
 def skip_waits(monkeypatch: Any) -> list[float]:
     """Makes back-offs in this process instant, and returns the list that their seconds are added to."""
     waits: list[float] = []
-    monkeypatch.setattr("hub.fetch.host.Patience.pause", lambda patience, seconds: waits.append(seconds))
+    monkeypatch.setattr("hub.fetch.host.RetryPolicy.pause", lambda retries, seconds: waits.append(seconds))
     return waits
 
 

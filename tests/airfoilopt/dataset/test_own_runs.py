@@ -60,7 +60,7 @@ def test_beside_the_release_a_run_trains_unless_it_starts_from_a_held_out_airfoi
     view = open_view(tmp_path / "built")
     assert view.rows("train").scalars["case_id"].to_pylist() == ["0", "1", "2", "3", "own/new"]
     assert "own/twin" in view.rows("test").scalars["case_id"].to_pylist()
-    assert sum(open_view(tmp_path / "built", partition="paper").division.rows.values()) == 8
+    assert sum(open_view(tmp_path / "built", partition="paper").sizes.values()) == 8
 
 
 def test_a_failed_flow_is_a_step_without_forces(run, tmp_path, monkeypatch):

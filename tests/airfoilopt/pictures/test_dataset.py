@@ -12,7 +12,7 @@ def lines_of(axes):
 def test_the_overview_shows_shapes_and_only_the_part_of_the_runs_that_was_kept(convert, out):
     convert()
     *shapes, convergence = draw_airfoils(open_view(out), open_view(out, "trajectories")).axes
-    assert len(shapes) == sum(open_view(out).division.rows.values())
+    assert len(shapes) == sum(open_view(out).sizes.values())
     assert lines_of(convergence)["mean"][0] == pytest.approx([0, 7])
     assert convergence.get_xlim() == pytest.approx((0, 1 / 7), abs=1e-3)
 

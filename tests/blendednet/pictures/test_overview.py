@@ -26,7 +26,7 @@ def test_every_case_is_in_every_histogram_and_polar(small_demo):
 
 def test_a_partition_draws_only_its_own_cases(small_demo):
     view = open_view(small_demo, partition="mach")
-    assert histograms(draw_overview(view))["mach"][0].sum() == sum(view.division.rows.values()) < 50
+    assert histograms(draw_overview(view))["mach"][0].sum() == sum(view.sizes.values()) < 50
 
 
 def test_two_datasets_are_overlaid_as_shares_and_only_the_synthetic_one_is_called_so(small_demo, tmp_path):

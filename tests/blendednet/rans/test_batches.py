@@ -35,7 +35,7 @@ def test_most_cases_converged_and_the_card_names_the_others(table):
 
 def test_the_data_version_keeps_its_cases_and_splits():
     view = open_view("blendednet-rans", "scalars")
-    assert (view.manifest.version, view.division.fingerprint) == ("1.0.0", "009ee1beeacec418b11758eec9d72b69")
+    assert (view.manifest.version, view.fingerprint) == ("1.0.0", "009ee1beeacec418b11758eec9d72b69")
 
 
 def test_the_fields_integrate_to_the_solvers_own_forces(table):

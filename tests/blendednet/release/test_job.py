@@ -258,7 +258,7 @@ def test_the_real_blendednet_tables(reference_data, tmp_path):
         7.76e6,
         -0.0863189,
     )
-    assert open_folder(tmp_path).division.fingerprint == "e4fe296ab6d44f34576f47d4f981c8b6"
+    assert open_folder(tmp_path).fingerprint == "e4fe296ab6d44f34576f47d4f981c8b6"
 
 
 def test_tables_alone_never_replace_a_build_with_surfaces(tmp_path, files):

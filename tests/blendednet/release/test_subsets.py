@@ -1,5 +1,6 @@
 """Subsets of a release, and converting it while it comes from a loopback Dataverse."""
 
+import gzip
 import os
 import random
 import signal
@@ -10,12 +11,12 @@ from io import BytesIO
 from types import SimpleNamespace
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from baselines import SubmissionWriter, score
 from blendednet import DataError, load_dataset
 from hub.build import build, journal
 from hub.builder import get_builder
-from hub.fetch import read_receipt
 from hub.resolve import open_view
 from hub.store.reading import find_problems, open_folder
 from tests.support import hosts
@@ -42,7 +43,7 @@ def files(tmp_path_factory):
 def whole(files, tmp_path_factory):
     folder = tmp_path_factory.mktemp("whole")
     build(get_builder("blendednetpp"), write_tree(folder / "in", files), folder / "out", workers=1)
-    assert open_folder(folder / "out").division.rows["validation"] > 0
+    assert open_folder(folder / "out").sizes["validation"] > 0
     return open_folder(folder / "out")
 
 
@@ -65,10 +66,9 @@ def stored(monkeypatch):
     """The names of the items whose arrays builds have written."""
     names, add = [], journal.Journal.add
 
-    def noting(self, name, outcome, keep=True):
-        if keep:
-            names.append(name)
-        add(self, name, outcome, keep)
+    def noting(self, name, outcome):
+        names.append(name)
+        add(self, name, outcome)
 
     monkeypatch.setattr(journal.Journal, "add", noting)
     return names
@@ -103,20 +103,11 @@ def downloaded(home):
     return sorted(path.name for path in paths if path.is_file() and path.name not in ("lock", "receipt.json"))
 
 
-def submit_the_truth(view, out, **card):
-    with SubmissionWriter(out, "truth", "fields", **card) as writer:
-        rows = view.rows("test")
-        for case, cp, cf in zip(rows.scalars["case_id"], rows.slices("cp"), rows.slices("cf"), strict=True):
-            cf_x, cf_y, cf_z = cf.read().T
-            writer.add(case.as_py(), cp=1.1 * cp.read(), cf_x=cf_x, cf_y=cf_y, cf_z=cf_z)
-    return out
-
-
 def test_a_zips_tables_come_alone_and_then_only_the_surfaces_asked_for(serve, files, whole, home, stored):
     archive = zip_bytes(files)
     host = serve({ZIP: archive, "README.txt": b"Read me,\nplease"})
-    assert load_dataset("blendednetpp", "scalars").num_rows == whole.division.rows
-    assert cached("scalars").division.fingerprint == whole.sibling("scalars").division.fingerprint
+    assert load_dataset("blendednetpp", "scalars").num_rows == whole.sizes
+    assert cached("scalars").fingerprint == whole.sibling("scalars").fingerprint
     assert host.link.sent < 0.03 * len(archive)
     assert "ICIDK4" in cached().manifest.upstream.origin
 
@@ -124,9 +115,9 @@ def test_a_zips_tables_come_alone_and_then_only_the_surfaces_asked_for(serve, fi
     assert host.link.sent < (TEST / (TRAIN + TEST) + 0.06) * len(archive)
     assert cached().split_fingerprint("test") == whole.split_fingerprint("test")
 
-    assert open_view("blendednetpp").division == whole.division
+    assert open_view("blendednetpp").record.partitions == whole.record.partitions
     assert host.link.sent < 1.1 * len(archive)
-    assert (len(stored), downloaded(home)) == (TRAIN + TEST, [])
+    assert (len(stored), downloaded(home)) == (TRAIN + TEST, ["README.txt"])
 
 
 def test_what_was_opened_earlier_still_reads_after_the_subset_grows(serve, files, whole):
@@ -139,32 +130,6 @@ def test_what_was_opened_earlier_still_reads_after_the_subset_grows(serve, files
     assert cached().manifest.subset is None
     assert test[0]["cp"].tolist() == expected
     assert view.rows("test").slices("cp")[0].read().tolist() == expected
-
-
-def test_a_test_split_by_ranges_checks_the_splits_own_fingerprint(serve, files, whole, capsys):
-    serve({ZIP: zip_bytes(files)})
-    view = open_view("blendednetpp", splits=["test"])
-    assert view.whole_statistics == {}
-    made_for = whole.division.fingerprint
-    assert view.scoring_fingerprint("test", made_for, whole.split_fingerprint("test")) == made_for
-    assert view.scoring_fingerprint("test", made_for, whole.split_fingerprint("train")) is None
-    assert whole.scoring_fingerprint("test", view.division.fingerprint, None) == made_for
-    assert "cannot be checked" not in capsys.readouterr().err
-    assert view.scoring_fingerprint("test", made_for, None) == view.division.fingerprint != made_for
-    assert "cannot be checked" in capsys.readouterr().err
-
-
-def test_a_whole_zip_is_kept_and_verified_when_there_is_room(serve, files, whole, home):
-    host = serve({ZIP: zip_bytes(files)})
-    listed = host.versions["1.0"][0]["dataFile"]["checksum"]
-    right, listed["value"] = listed["value"], "0" * 32
-    with pytest.raises(DataError, match="md5 checksum"):
-        load_dataset("blendednetpp", cache_dir=home / "other")
-    assert not list(home.rglob("manifest.json"))
-
-    listed["value"] = right
-    assert open_view("blendednetpp").division == whole.division
-    assert (downloaded(home), read_receipt(home / "downloads/blendednetpp").complete) == ([ZIP], True)
 
 
 def flip_in_the_middle(reply):
@@ -227,19 +192,60 @@ def test_a_host_without_ranges_gives_the_whole_zip_once(serve, files, whole, hom
     host = serve({ZIP: zip_bytes(files)})
     host.fail_always(ZIP, fault)
     assert "gives no ranges" in convert("--config", "scalars").stderr
-    assert cached().division.fingerprint == whole.sibling("scalars").division.fingerprint
-    assert (host.ranges(ZIP).count(None), downloaded(home)) == (1, [])
+    assert cached().fingerprint == whole.sibling("scalars").fingerprint
+    assert (host.ranges(ZIP).count(None), downloaded(home)) == (1, [ZIP])
 
 
-def test_a_tar_is_read_no_further_than_its_order_needs(serve, files, whole, home):
-    host = serve(in_parts(files, tables_first=True))
-    convert("--config", "scalars")
-    assert requests_for_parts(host)[2:] == [0] * 6
-    assert cached().division.fingerprint == whole.sibling("scalars").division.fingerprint
-    rows = load_dataset("blendednetpp", split="train", limit=6)
-    assert list(rows["case_id"]) == whole.rows("train").scalars["case_id"].to_pylist()[:6]
-    assert requests_for_parts(host)[4:] == [0] * 4
-    assert downloaded(home) == []
+@pytest.mark.parametrize("options", [["--config", "scalars"], ["--limit", 3], ["--split", "train"]])
+def test_a_flipped_bit_in_a_tar_fails_even_a_subset_that_ends_before_its_checksum(files, tmp_path, options):
+    ordered = sorted(files.items(), key=lambda file: (file[0].endswith(".vtk"), "/train/" in file[0]))
+    # Without compression, a flipped bit leaves the stream readable, and only the closing CRC tells.
+    archive = bytearray(gzip.compress(tar_bytes(ordered, "w"), compresslevel=0))
+    archive[archive.index(b"unsigned_char\n") + 30] ^= 1
+    write_tree(tmp_path, {"in.tgz": archive})
+    result = blendednet(
+        "convert", "blendednetpp", "--source", tmp_path / "in.tgz", "--out", tmp_path / "out", *options
+    )
+    assert (result.exit_code, "is corrupt" in result.stderr) == (1, True)
+    assert not (tmp_path / "out/manifest.json").exists()
+
+
+@pytest.mark.parametrize("pack", [lambda files: {ZIP: zip_bytes(files)}, in_parts], ids=["zip", "tar"])
+def test_a_limit_counts_in_the_partition_that_is_asked_for(serve, files, whole, pack):
+    serve(pack(dict(reversed(files.items()))))
+    # Every fourth case is faster than Mach 0.4, so the test split has just one.
+    expected = {f"train/case_{number:04d}" for number in (0, 1, 2, 4, 5, 6, 8, 9)} | {"test/case_0003"}
+    for data in (whole.folder, "blendednetpp"):
+        loaded = case_ids(load_dataset(data, limit=10, partition="mach"))
+        assert {case for cases in loaded.values() for case in cases} == expected
+    assert (cached().table.num_rows, cached().manifest.format_version) == (9, 3)
+
+
+REQUESTS = st.fixed_dictionaries(
+    {
+        "config": st.sampled_from(["fields", "fields", "scalars"]),
+        "split": st.sampled_from(["train", "validation", "test", "all"]),
+        "limit": st.sampled_from([None, 1, 4, 10]),
+        "partition": st.sampled_from(["default", "mach"]),
+    }
+)
+
+
+def test_a_request_gives_the_wholes_rows_whatever_was_asked_before(serve, files, whole, tmp_path_factory):
+    serve({ZIP: zip_bytes(files)})
+
+    @settings(max_examples=6)
+    @given(st.lists(REQUESTS, min_size=2, max_size=3))
+    def check(requests):
+        cache = tmp_path_factory.mktemp("cache")
+        loaded = [load_dataset("blendednetpp", cache_dir=cache, **request) for request in requests]
+        for request, rows in zip(requests, loaded, strict=True):
+            expected = load_dataset(whole.folder, **request)
+            assert list(rows["case_id"]) == list(expected["case_id"])
+            if request["config"] == "fields":
+                assert [row["cp"].tolist() for row in rows] == [row["cp"].tolist() for row in expected]
+
+    check()
 
 
 def test_a_limit_takes_one_pass_and_two_parts_of_disk_and_then_grows(serve, files, whole, home, stored):
@@ -253,49 +259,32 @@ def test_a_limit_takes_one_pass_and_two_parts_of_disk_and_then_grows(serve, file
     for number in range(PARTS):
         host.fail_always(PART(number), count_parts)
     said = convert("--limit", 10).stderr
-    assert all(
-        words in said for words in ("Download: up to", "Peak disk: about", "fetches the deleted parts")
-    )
+    assert all(words in said for words in ("Size: ", "Peak disk: about", "fetches it again"))
     assert case_ids(load_dataset("blendednetpp", limit=10)) == case_ids(load_dataset(whole.folder, limit=10))
     assert (requests_for_parts(host), max(on_disk), len(stored)) == ([1] * PARTS, 2, 10)
     assert downloaded(home) == []
 
-    # The tables at the end are remembered.
     assert len(load_dataset("blendednetpp", split="train", limit=9)) == 9
-    assert requests_for_parts(host)[4:] == [1] * 4
-    assert open_view("blendednetpp").division == whole.division
+    assert open_view("blendednetpp").record.partitions == whole.record.partitions
     assert (len(stored), find_problems(cached().folder)) == (TRAIN + TEST, [])
 
 
 @pytest.mark.parametrize("split", ["train", "validation", "test"])
-def test_any_split_of_an_unsorted_tar_has_the_wholes_rows_and_fingerprint(serve, files, whole, split):
+def test_any_split_of_an_unsorted_tar_has_the_wholes_rows(serve, files, whole, split):
     surfaces = [file for file in files.items() if file[0].endswith(".vtk")]
     random.Random(0).shuffle(surfaces)
     host = serve(in_parts(dict(surfaces) | files))
     view = open_view("blendednetpp", splits=[split])
-    assert view.table.num_rows == whole.division.rows[split]
+    assert view.table.num_rows == whole.sizes[split]
     assert view.split_fingerprint(split) == whole.split_fingerprint(split)
-    assert view.division.fingerprint == whole.division.fingerprint
-    assert requests_for_parts(host) == [1] * PARTS
+    assert max(requests_for_parts(host)) == (2 if split == "validation" else 1)
 
 
 def test_rows_that_wait_for_a_later_table_do_not_end_the_pass(files, whole, tmp_path):
     ordered = sorted(files.items(), key=lambda file: [".dat", ".vtk", ".ini"].index(file[0][-4:]))
     write_tree(tmp_path, {"in.tgz": tar_bytes(ordered)})
     convert("--source", tmp_path / "in.tgz", "--out", tmp_path / "out", "--config", "scalars")
-    assert open_folder(tmp_path / "out").division.fingerprint == whole.sibling("scalars").division.fingerprint
-
-
-def test_a_test_only_build_scores_what_the_whole_does_and_a_limited_one_does_not(whole, tmp_path):
-    source = whole.folder.parent / "in"
-    convert("--source", source, "--out", tmp_path / "test", "--split", "test", "--workers", 1)
-    convert("--source", source, "--out", tmp_path / "few", "--split", "test", "--limit", 5, "--workers", 1)
-    right = submit_the_truth(whole, tmp_path / "right", fingerprint=whole.division.fingerprint)
-    wrong = submit_the_truth(whole, tmp_path / "wrong", fingerprint="0" * 32)
-    assert score(right, tmp_path / "test").model_dump_json() == score(right, whole.folder).model_dump_json()
-    for submission, data in [(wrong, "test"), (right, "few")]:
-        with pytest.raises(DataError, match="fingerprint"):
-            score(submission, tmp_path / data)
+    assert open_folder(tmp_path / "out").fingerprint == whole.sibling("scalars").fingerprint
 
 
 def test_a_split_without_cases_is_empty(tmp_path):
@@ -316,8 +305,10 @@ def test_tables_that_are_published_beside_the_parts_are_used(serve, files, whole
     surfaces = {name: files[name] for name in files if name.endswith(".vtk")}
     tables = {name.removeprefix("release/"): files[name] for name in files.keys() - surfaces.keys()}
     serve(in_parts(surfaces) | tables | {"README.md": b"Hello"})
-    assert open_view("blendednetpp", splits=["test"]).division.fingerprint == whole.division.fingerprint
-    assert open_view("blendednetpp").division == whole.division
+    assert open_view("blendednetpp", splits=["test"]).split_fingerprint("test") == whole.split_fingerprint(
+        "test"
+    )
+    assert open_view("blendednetpp").record.partitions == whole.record.partitions
 
 
 def test_a_short_disk_drops_parts_but_never_the_users(serve, files, whole, home, monkeypatch):
@@ -330,8 +321,11 @@ def test_a_short_disk_drops_parts_but_never_the_users(serve, files, whole, home,
     assert requests_for_parts(host) == [0] * PARTS
 
     monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=PARTS * len(parts[PART(0)])))
-    assert "no room to keep the download" in convert().stderr
-    assert (cached().division, cached().manifest.upstream.version) == (whole.division, "1.0")
+    assert "Each part is deleted" in convert().stderr
+    assert (cached().record.partitions, cached().manifest.upstream.version) == (
+        whole.record.partitions,
+        "1.0",
+    )
     assert (downloaded(home), host.ranges(PART(2))) == ([PART(2), "notes.txt"], [])
     requests = len(host.requests)
     assert "up to date" in convert().stderr
@@ -347,8 +341,7 @@ def test_a_download_is_read_for_a_subset_and_left_alone(serve, files, home):
     assert "subset" in blendednet("list").stdout
 
 
-def test_nothing_from_a_wrong_part_counts_and_faults_change_nothing(serve, files, whole, stored, monkeypatch):
-    monkeypatch.setattr("hub.fetch.ranges.LEAST_SPLIT_BYTES", 1)
+def test_nothing_from_a_wrong_part_counts_and_faults_change_nothing(serve, files, whole, stored):
     host = serve(in_parts(files))
     host.fail_always(PART(0), flip_in_the_middle)
     with pytest.raises(DataError, match="md5 checksum"):
@@ -357,7 +350,7 @@ def test_nothing_from_a_wrong_part_counts_and_faults_change_nothing(serve, files
 
     for number in range(PARTS):
         host.fail(PART(number), *FAULTS[number : number + 3])
-    assert open_view("blendednetpp").division == whole.division
+    assert open_view("blendednetpp").record.partitions == whole.record.partitions
 
 
 @pytest.mark.parametrize("options", [[], ["--split", "test"]], ids=["kept", "dropped"])
@@ -373,19 +366,5 @@ def test_cases_are_converted_before_the_download_ends_and_survive_a_kill(serve, 
     assert not list(home.rglob("manifest.json"))
 
     assert "already converted" in convert(*options).stderr
-    assert cached().division.fingerprint == whole.division.fingerprint
+    assert cached().split_fingerprint("test") == whole.split_fingerprint("test")
     assert len(downloaded(home)) == (0 if options else PARTS)
-
-
-def test_scoring_by_name_fetches_only_the_test_split(serve, files, whole, tmp_path):
-    serve({ZIP: zip_bytes(files)})
-    card = {"fingerprint": whole.division.fingerprint, "split_fingerprint": whole.split_fingerprint("test")}
-    right = submit_the_truth(whole, tmp_path / "right", **card)
-    result, expected = score(right, "blendednetpp"), score(right, whole.folder)
-    assert result.fingerprint == expected.fingerprint
-    # The training split was never read, so what is scaled by its spread is left out.
-    assert result.metrics == {name: value for name, value in expected.metrics.items() if "z_mse" not in name}
-    assert cached().held.splits == ["test"]
-    wrong = submit_the_truth(whole, tmp_path / "wrong", **card | {"split_fingerprint": "0" * 32})
-    with pytest.raises(DataError, match="fingerprint"):
-        score(wrong, "blendednetpp")

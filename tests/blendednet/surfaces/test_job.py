@@ -234,7 +234,7 @@ def test_a_move_or_a_loss_needs_overwrite_and_leaves_the_build_whole(convert, tm
 def test_another_study_under_the_same_names_and_labels_is_no_edit(convert, tmp_path):
     table = "case,geometry,mach\na,g,0.3"
     convert(save(tmp_path / "in", {"a.vtp": box()}), table=table)
-    assert refused(convert("in"), "columns that this build lacks: mach")
+    assert refused(convert("in", "--reset-options"), "columns that this build lacks: mach")
     assert refused(convert(save(tmp_path / "in", {"a.vtp": box(1, 2)}), table=table), "lacks: a")
     assert refused(convert(save(tmp_path / "in", {"a.vtp": box(2)}), table=table + "5"), "lacks: a")
     assert convert("in", table=table).exit_code == 0

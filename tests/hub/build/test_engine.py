@@ -31,26 +31,28 @@ def test_a_finished_build_is_not_done_again(toy_copy):
     assert builder.asked == []
 
 
-def test_a_build_does_not_outlive_the_code_that_made_it(toy_copy, monkeypatch):
-    monkeypatch.setattr("hub.cache.code_digest", lambda *packages: "other code")
-    builder = Toy()
-    build_toy(toy_copy, builder)
+def test_only_a_raised_version_makes_convert_build_again(toy_copy, monkeypatch):
+    monkeypatch.setattr("hub.build.engine.version", lambda package: "99.0.0")
+    build_toy(toy_copy, builder := Toy())
+    assert builder.asked == []
+
+    builder.build_version = 2
+    manifest = build_toy(toy_copy, builder)
     assert builder.asked == list(range(10))
+    assert (manifest.build_version, manifest.package_version) == (2, "99.0.0")
 
 
-def test_a_cached_build_of_other_code_is_renewed_or_else_still_opens(home, monkeypatch):
+def test_loading_builds_again_only_for_a_new_data_version(home, monkeypatch):
     builder = Toy()
     monkeypatch.setattr("hub.resolve.builder_names", lambda: ["toy"])
     monkeypatch.setattr("hub.resolve.get_builder", lambda name: builder)
-    folder = open_view("toy").folder
-    monkeypatch.setattr("hub.cache.code_digest", lambda *packages: "other code")
-    for _ in range(2):
-        open_view("toy")
-    assert builder.asked == 2 * list(range(10))
-
-    build_toy(folder, cases=12)
-    monkeypatch.setattr("hub.cache.code_digest", lambda *packages: "later code")
-    assert len(open_view("toy").table) == 12
+    first = open_view("toy").folder
+    before = snapshot(first)
+    builder.build_version = 2
+    assert open_view("toy").folder == first
+    builder.about = replace(Toy.about, version="1.1.0")
+    assert open_view("toy").manifest.version == "1.1.0"
+    assert snapshot(first) == before
 
 
 def test_converting_again_repairs_a_damaged_build(toy, toy_copy):
@@ -176,7 +178,7 @@ def test_shards_close_at_their_size_without_changing_the_fingerprint(toy, tmp_pa
     monkeypatch.setattr(journal, "SHARD_BYTES", 1)
     build_toy(tmp_path)
     assert len(list(tmp_path.glob("arrays/*"))) == 10
-    assert open_folder(tmp_path).division == open_folder(toy).division
+    assert open_folder(tmp_path).record.partitions == open_folder(toy).record.partitions
 
 
 def test_dask_gives_the_same_store_and_rejects_the_same_cases(tmp_path):

@@ -36,7 +36,7 @@ def start(out):
 
 def test_twenty_kills_harm_nothing_and_end_in_the_same_dataset(toy, toy_copy, tmp_path):
     build_toy(tmp_path / "unbroken", cases=CASES)
-    states = [open_folder(folder).division for folder in (toy, tmp_path / "unbroken")]
+    states = [open_folder(folder).record.partitions for folder in (toy, tmp_path / "unbroken")]
     chance = random.Random(0)
     for _ in range(20):
         # Kill at a random moment after a random amount of progress, on a fast machine or a slow one.
@@ -47,11 +47,11 @@ def test_twenty_kills_harm_nothing_and_end_in_the_same_dataset(toy, toy_copy, tm
             time.sleep(chance.uniform(0, 0.02))
             if process.poll() is None:
                 chance.choice([os.kill, os.killpg])(process.pid, signal.SIGKILL)
-        assert open_folder(toy_copy).division in states
+        assert open_folder(toy_copy).record.partitions in states
         assert find_problems(toy_copy) == []
     with start(toy_copy) as process:
         assert int(process.stdout.read()) < CASES
-    assert open_folder(toy_copy).division == states[1]
+    assert open_folder(toy_copy).record.partitions == states[1]
     assert find_problems(toy_copy) == []
 
 

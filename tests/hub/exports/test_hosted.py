@@ -111,7 +111,7 @@ def test_a_views_source_stays_on_its_commit_and_needs_no_request(hub, client, re
     assert view.source == f"{REPO}@{repository.refs['main']}"
     repository.commit({"train.csv": b"1"})
     hub.routes.clear()
-    assert client.call(open_view, view.source).division == view.division
+    assert client.call(open_view, view.source).record.partitions == view.record.partitions
     assert hub.routes == []
     with pytest.raises(UsageError, match="names a commit already"):
         client.call(open_view, view.source, revision="main")
@@ -119,7 +119,7 @@ def test_a_views_source_stays_on_its_commit_and_needs_no_request(hub, client, re
 
 def test_a_source_opens_with_an_empty_cache_too(client, repository, small_demo):
     view = client.call(open_view, f"{REPO}@{repository.refs['main']}")
-    assert view.division == open_view(small_demo).division
+    assert view.record.partitions == open_view(small_demo).record.partitions
 
 
 @pytest.mark.parametrize("refusal", [DROP, 403, 404, 503])

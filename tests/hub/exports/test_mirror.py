@@ -27,7 +27,7 @@ def test_an_exported_folder_loads_as_the_build_does(small_demo, exported, config
     found, expected = (load_dataset(data, config, partition=partition) for data in (exported, small_demo))
     assert_same_datasets(found, expected)
     view = open_view(exported, config, partition)
-    assert view.division == open_view(small_demo, config, partition).division
+    assert view.record.partitions == open_view(small_demo, config, partition).record.partitions
     assert find_problems(view.folder) == []
 
 

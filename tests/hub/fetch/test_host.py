@@ -161,14 +161,14 @@ def test_a_download_under_way_sits_out_most_of_an_hour_without_the_host(host, fe
 
 
 def test_progress_starts_the_count_of_tries_again(host, fetch, waits, monkeypatch):
-    monkeypatch.setattr("hub.fetch.host.TRIES_FLOWING", 3)
+    monkeypatch.setattr("hub.fetch.host.TRIES_WITH_DATA", 3)
     host.fail("a.bin", *[drop_after(10), status(503)] * 5)
     assert fetch(host).complete
     assert waits == pytest.approx([1, 2] * 5, rel=0.11)
 
 
 def test_getting_the_same_bytes_again_is_not_progress(host, fetch, monkeypatch):
-    monkeypatch.setattr("hub.fetch.host.TRIES_FLOWING", 3)
+    monkeypatch.setattr("hub.fetch.host.TRIES_WITH_DATA", 3)
     host.fail_always("a.bin", together(ignore_range, drop_after(10)))
     with pytest.raises(DataError, match="in 3 tries"):
         fetch(host)

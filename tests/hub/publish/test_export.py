@@ -60,7 +60,7 @@ def test_no_file_names_a_local_folder(small_demo, tmp_path):
 def test_another_format_gets_the_chosen_partition(exported, tmp_path):
     outcome = run_command("export", exported, tmp_path / "vtp", "--format", "vtp", "--partition", "mach")
     assert outcome.status == 0, outcome.output
-    expected = sum(open_view(exported, partition="mach").division.rows.values())
+    expected = sum(open_view(exported, partition="mach").sizes.values())
     assert len(list(tmp_path.rglob("*.vtp"))) == expected < 50
 
 

@@ -78,7 +78,7 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
 def test_checksums_cover_files_whose_members_were_skipped(tmp_path, stored):
     source = open_source(write_tree(tmp_path, stored))
     assert len(list(source.members(lambda _: True))) == len(FILES)
-    found = {file.name: file.sha256 for file in source.files()}
+    found = {file.name: file.sha256 for file in source.files(lambda name: True)}
     assert found == {name: hashlib.sha256(content).hexdigest() for name, content in stored.items()}
 
 

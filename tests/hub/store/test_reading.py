@@ -23,7 +23,7 @@ def test_rows_follow_the_partition(toy):
 
 @pytest.mark.parametrize(("partition", "cases"), [("default", [0, 1, 2, 5, 6, 7]), ("early", [0, 1, 2])])
 def test_statistics_come_from_the_training_split_alone(toy, partition, cases):
-    statistics = open_folder(toy, partition=partition).division.statistics
+    statistics = open_folder(toy, partition=partition).statistics
     values = np.concatenate([ramp(number) for number in cases]).astype(float)
     assert statistics["ramp"].mean == pytest.approx(values.mean(axis=0))
     assert statistics["ramp"].std == pytest.approx(values.std(axis=0))
