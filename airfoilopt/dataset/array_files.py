@@ -10,7 +10,6 @@ import pickle
 import pickletools
 import re
 from collections.abc import Callable
-from itertools import pairwise
 from tokenize import TokenError
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -24,22 +23,19 @@ T = TypeVar("T")
 MAX_OPCODES = 20_000
 
 _ALLOWED = {
-    "builtins": {"slice", "bytearray"},
+    "builtins": {"slice"},
     "numpy": {"dtype", "ndarray"},
     "numpy.core.multiarray": {"_reconstruct"},
     "numpy._core.multiarray": {"_reconstruct"},
     "numpy.core.numeric": {"_frombuffer"},
     "numpy._core.numeric": {"_frombuffer"},
-    "pandas": {"DataFrame", "Index", "RangeIndex", "StringDtype"},
+    "pandas": {"DataFrame", "Index", "RangeIndex"},
     "pandas.core.frame": {"DataFrame"},
     "pandas.core.indexes.base": {"Index", "_new_Index"},
     "pandas.core.indexes.numeric": {"Int64Index"},
     "pandas.core.indexes.range": {"RangeIndex"},
     "pandas.core.internals.managers": {"BlockManager"},
     "pandas._libs.internals": {"_unpickle_block"},
-    # pandas 3 keeps column names in Arrow.
-    "pandas.arrays": {"ArrowStringArray"},
-    "pyarrow.lib": {"_restore_array", "py_buffer", "type_for_alias"},
 }
 _NUMERIC_DTYPE = re.compile(r"[<>|=](b1|[iu][1248]|f[48])")
 
@@ -179,19 +175,8 @@ def _frame(frame: Any) -> dict[str, np.ndarray]:
 
 
 def _texts(array: Any) -> list[str]:
-    """Rebuild a frame's column names, from an Arrow array or from a NumPy array of objects."""
-    if _is_call(array, "ArrowStringArray"):
-        _, length, _, start, buffers, *_ = array.state["_pa_array"].arguments[0]
-        _, offsets, text = buffers
-        bounds = np.frombuffer(_buffer(offsets), "<i8")[start : start + length + 1]
-        return [_buffer(text)[begin:end].decode() for begin, end in pairwise(bounds[:MAX_OPCODES])]
+    """Rebuild a frame's column names from a NumPy array of objects."""
     texts = _expect(array, "_reconstruct").state[4]
     if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
         raise ValueError("a frame's columns have no names")
     return texts
-
-
-def _buffer(buffer: Any) -> bytes:
-    """Return the bytes of an Arrow buffer's stand-in."""
-    content = _expect(buffer, "py_buffer").arguments[0]
-    return content.arguments[0] if _is_call(content, "bytearray") else content

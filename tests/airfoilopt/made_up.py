@@ -26,6 +26,14 @@ def npy(array):
     return stream.getvalue()
 
 
+def pickled(entries, protocol=5):
+    """Pickle a list. Frames keep their column names as objects, as the release's pandas did."""
+    for entry in entries:
+        if isinstance(entry, pd.DataFrame):
+            entry.columns = entry.columns.astype(object)
+    return pickle.dumps(entries, protocol)
+
+
 class MadeUpRelease:
     """Case 39 is a twin of the test case 14. Case 5 is 5e-4 from case 4, and case 43 as far from case 2."""
 
@@ -73,7 +81,7 @@ class MadeUpRelease:
             for name, values in arrays.items()
         }
         files |= {f"biased_data/{TABLE}": self.frames()} | (changes or {})
-        writers = {np.ndarray: npy, list: lambda value: pickle.dumps(value, protocol=5), bytes: bytes}
+        writers = {np.ndarray: npy, list: pickled, bytes: bytes}
         return {path: writers[type(value)](value) for path, value in files.items() if value is not None}
 
     def full_data(self):

@@ -7,7 +7,7 @@ import pytest
 
 from airfoilopt.dataset.array_files import load_arrays, load_frames, load_npy
 from hub.errors import DataError
-from tests.airfoilopt.made_up import npy
+from tests.airfoilopt.made_up import npy, pickled
 
 CONTENT = npy(np.asfortranarray([[1.5, 2], [3, 4]]))
 CUBE = np.arange(24.0).reshape(2, 3, 4)
@@ -41,12 +41,10 @@ def test_arrays_come_back_in_any_memory_layout(protocol):
 
 
 @pytest.mark.parametrize("protocol", [4, 5])
-@pytest.mark.parametrize("names_as", [None, object])
-def test_a_frame_comes_back_by_column_however_pandas_grouped_them(protocol, names_as):
+def test_a_frame_comes_back_by_column_however_pandas_grouped_them(protocol):
     columns = {"a": [1, 2], "b": [3, 4], "c": [0.5, 1.5], "d": [5, 6], "e": [True, False]}
     frame = pd.DataFrame(columns, index=[7, 30])
-    frame.columns = pd.Index(list(columns), dtype=names_as)
-    [loaded] = load_frames(pickle.dumps([frame], protocol), "a.pkl")
+    [loaded] = load_frames(pickled([frame], protocol), "a.pkl")
     assert {name: values.tolist() for name, values in loaded.items()} == columns
 
 
@@ -87,7 +85,7 @@ def test_other_content_is_refused_with_its_cause(content, cause):
 
 
 def test_a_pickle_cut_at_any_byte_is_refused():
-    content = pickle.dumps([pd.DataFrame({"a": [1.0]})], protocol=5)
+    content = pickled([pd.DataFrame({"a": [1.0]})])
     for length in range(len(content)):
         with pytest.raises(DataError):
             load_frames(content[:length], "a.pkl")
