@@ -98,7 +98,7 @@ def build(
             subset=united,
             earlier=earlier,
             protected=protected,
-            may_lack_options=recorded is None and not given and not reset_options,
+            may_lack_options=bool(builder.options) and recorded is None and not (given or reset_options),
             real_only=real_only,
         )
 
@@ -176,10 +176,7 @@ class _Build:
                 check_same_values(protected, manifest, out)
             check_nothing_is_lost(protected, manifest, out)
             if protected.subset and protected.subset != manifest.subset:
-                # Rows that were loaded from the smaller subset point into its files.
-                older = {path: file for path, file in protected.files.items() if path not in manifest.files}
-                for path in older.keys() - damaged_files(out, older).keys():
-                    manifest.files[path] = older[path]
+                _keep_files_of(protected, manifest, out)
         write_atomically(out / MANIFEST_FILE, manifest.model_dump_json(indent=1).encode())
         return manifest
 
@@ -274,6 +271,13 @@ class _Build:
         if any((file.name, file.size) not in verified for file in used):
             return None
         return Upstream(origin=receipt.origin, version=receipt.version)
+
+
+def _keep_files_of(smaller: Manifest, grown: Manifest, folder: Path) -> None:
+    """Add a subset's sound files to the build that extends it, since loaded rows may point into them."""
+    older = {path: file for path, file in smaller.files.items() if path not in grown.files}
+    damaged = damaged_files(folder, older)
+    grown.files |= {path: file for path, file in older.items() if path not in damaged}
 
 
 def _place_of(source: Path | Download | None) -> str | None:

@@ -50,17 +50,20 @@ def adds_nothing_to(earlier: Manifest, new: Manifest, out: Path) -> bool:
 
 
 def check_same_values(earlier: Manifest, new: Manifest, out: Path) -> None:
-    """Raise `DataError` if the new build changes the attributes, or the arrays of a case.
+    """Raise `DataError` unless the new build has the attributes and the arrays of the earlier one.
 
     This protects a store that does not record its options, since those may have made the difference.
     """
-    is_same = json.dumps(earlier.attributes, sort_keys=True) == json.dumps(new.attributes, sort_keys=True)
-    changed = [] if is_same else ["every case"]
+    meanings = {json.dumps([build.attributes, build.synthetic], sort_keys=True) for build in (earlier, new)}
+    changed = ["every case"] if len(meanings) > 1 else []
     for config in earlier.views:
         before, after = (_rows_by_case(view_of(out, manifest, config)) for manifest in (earlier, new))
-        for case in sorted(before.keys() & after.keys()):
-            if before[case].get(DIGEST_COLUMN) != after[case].get(DIGEST_COLUMN):
-                changed.append(case)
+        shared = sorted(before.keys() & after.keys())
+        if not shared:  # Nothing shows that the options are the same.
+            changed += before
+        changed += [
+            case for case in shared if before[case].get(DIGEST_COLUMN) != after[case].get(DIGEST_COLUMN)
+        ]
     if changed:
         raise DataError(
             f"{out} does not record the options that it was built with, and a build without any would change "
@@ -71,18 +74,22 @@ def check_same_values(earlier: Manifest, new: Manifest, out: Path) -> None:
 
 def check_nothing_is_lost(earlier: Manifest, new: Manifest, out: Path) -> None:
     """Raise `DataError` if the new build lacks a case or a column of the earlier one, or moves a case."""
+    # A limit takes the first cases, and which those are may change. The others are still in the source.
+    left_out: set[str] = set()
+    if new.subset and new.subset.is_limited:
+        left_out = default_splits(out, new).keys() - {finding.case_id for finding in new.rejected}
     for config in earlier.views:
-        _check_view(view_of(out, earlier, config), view_of(out, new, config))
+        _check_view(view_of(out, earlier, config), view_of(out, new, config), left_out)
 
 
-def _check_view(earlier: StoredView, new: StoredView) -> None:
+def _check_view(earlier: StoredView, new: StoredView, left_out: Collection[str]) -> None:
     out = earlier.folder
     before, after = _rows_by_case(earlier), _rows_by_case(new)
     if not before:
         return
 
-    lost = [case for case in before if case not in after]
-    lost += _namesakes(earlier, new, before, after)
+    lost = [case for case in before if case not in after and case not in left_out]
+    lost += _reused_ids(earlier, new, before, after)
     if lost:
         reasons = {finding.case_id: f" ({finding.reason})" for finding in new.manifest.rejected}
         listed = some([case + reasons.get(case, "") for case in lost])
@@ -94,7 +101,7 @@ def _check_view(earlier: StoredView, new: StoredView) -> None:
 
     moves = []
     for case, row in before.items():
-        if row["split"] != after[case]["split"]:
+        if case in after and row["split"] != after[case]["split"]:
             moves.append(f"{case} from {row['split']} to {after[case]['split']}")
     if moves:
         raise DataError(
@@ -102,10 +109,11 @@ def _check_view(earlier: StoredView, new: StoredView) -> None:
         )
 
 
-def _namesakes(earlier: StoredView, new: StoredView, before: RowsByCase, after: RowsByCase) -> list[str]:
+def _reused_ids(earlier: StoredView, new: StoredView, before: RowsByCase, after: RowsByCase) -> list[str]:
     """Return the case ids that both builds have, but that stand for another case in the new one.
 
-    A case may be edited, relabelled or solved again. With two of those, only its name is left.
+    A case's row may be edited, or its geometry relabelled, or its flow solved again on the same points.
+    After two such changes at once, it counts as another case.
     """
     shared = before.keys() & after.keys()
 

@@ -1,5 +1,6 @@
-"""A subset, as the first release that had them stored and exported it. Never remake the folder."""
+"""Subsets, as each release stored them. Never remake a folder."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -19,3 +20,27 @@ def test_a_stored_subset_opens_as_one(form):
     assert (view.held.splits, view.fingerprint) == (["test"], WHOLE_FINGERPRINT)
     (rows,) = load_dataset(FOLDER / form).values()
     assert [len(row["cp"]) == len(row["points"]) for row in rows] == [True, True]
+
+
+def test_a_subset_that_0_2_0_built_with_an_option_grows_only_with_that_option(tmp_path):
+    """It was built with --limit 3 --array cp=-cp --synthetic, from an unsorted tar."""
+    stored = FOLDER.with_name("subset-2-limited")
+    store = shutil.copytree(stored / "store", tmp_path / "store")
+    earlier = load_dataset(store, split="test")
+    assert list(earlier["cl_surface"]) == [pytest.approx(-11)]
+
+    command = ["convert", "blendednetpp", "--source", stored / "source.tar.gz", "--out", store, "--limit", 4]
+    assert "does not record the options" in blendednet(*command).stderr
+    assert blendednet(*command, "--array", "cp=-cp", "--synthetic").exit_code == 0
+    assert list(load_dataset(store, split="test")["cl_surface"]) == [pytest.approx(-10)]
+    assert earlier[0]["cp"].max() == 5.5
+    assert blendednet("verify", store).exit_code == 0
+
+
+def test_a_subset_that_is_limited_in_a_partition_opens():
+    store = FOLDER.with_name("subset-3") / "store"
+    assert blendednet("verify", store).exit_code == 0
+    splits = load_dataset(store, partition="mach")
+    assert splits.num_rows == {"train": 2, "validation": 0, "test": 1}
+    assert max(splits["train"]["mach"]) <= 0.4 < splits["test"][0]["mach"]
+    assert open_view(store).manifest.options == {"train": 6, "test": 6, "points": 200}
