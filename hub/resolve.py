@@ -10,7 +10,7 @@ from filelock import FileLock
 from hub.builder import Builder, builder_names, get_builder
 from hub.cache import Cache
 from hub.errors import DataError, UsageError, blaming_the_dataset
-from hub.exports.mirror import ExportedFolder, open_export
+from hub.exports.cached import ExportedFolder, open_export
 from hub.exports.record import DATA_VERSION, RECORD_FILE, WORK_FOLDER, is_export
 from hub.progress import say
 from hub.store.manifest import MANIFEST_FILE, read_manifest

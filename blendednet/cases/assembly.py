@@ -48,7 +48,7 @@ class AircraftCase:
 
 
 @dataclass
-class Joining:
+class CaseAssembler:
     """Gives cases their surfaces, collects what is wrong with them, and assembles the rest."""
 
     facts: Facts
@@ -76,7 +76,7 @@ class Joining:
             listed = ", ".join(sorted(items))
             self.notes.append(f"{len(items)} surfaces have no row, and were left out: {listed}")
 
-    def settle_fields(self, cases: Sequence[AircraftCase], advice: str = "") -> tuple[str, ...]:
+    def choose_fields(self, cases: Sequence[AircraftCase], advice: str = "") -> tuple[str, ...]:
         """Return the fields that at least half of the surfaces have, and reject the cases that lack one.
 
         `advice` is added to the reason for such a rejection.

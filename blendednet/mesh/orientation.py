@@ -25,12 +25,12 @@ _TESTS_PER_FACE = 200
 _BATCH = 1 << 17
 
 
-class _Body(NamedTuple):
+class _SingleBody(NamedTuple):
     is_inward: bool
     is_closed: bool
 
 
-def _one_body(points: np.ndarray, corners: np.ndarray, sums: np.ndarray) -> _Body | None:
+def _one_body(points: np.ndarray, corners: np.ndarray, sums: np.ndarray) -> _SingleBody | None:
     """Tell how a mesh is wound, if it is one body that is wound one way and has a volume."""
     rim = rim_of_one_body(corners, sums[ONE])
     if rim is None:
@@ -43,7 +43,7 @@ def _one_body(points: np.ndarray, corners: np.ndarray, sums: np.ndarray) -> _Bod
     area = sums[SIZE].sum() / 6
     if abs(volume) <= max(area * _flatness(points, area), _TWO_SIDED_VOLUME * area**1.5):
         return None
-    return _Body(is_inward=bool(volume < 0), is_closed=not rim.size)
+    return _SingleBody(is_inward=bool(volume < 0), is_closed=not rim.size)
 
 
 def openfoam_winding(points: np.ndarray, corners: np.ndarray, sums: np.ndarray) -> str | None:

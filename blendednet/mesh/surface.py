@@ -25,7 +25,7 @@ from blendednet.mesh.raw import (
     checked_indices,
     finite_float32,
 )
-from blendednet.mesh.sheet import Sheet, make_sheet
+from blendednet.mesh.triangle_mesh import TriangleMesh, make_triangle_mesh
 from hub.errors import BadCase, UsageError
 
 # OpenFOAM winds faces out of the fluid, though a file that another program saved again may not be.
@@ -100,23 +100,25 @@ def read_surface(
     """
     up_axis(up)
     check_array_names(array_names or {})
-    return orient_sheet(make_sheet(parse_vtk(content), FieldOptions(array_names or {}, q, p_inf)), up)
+    return orient_mesh(make_triangle_mesh(parse_vtk(content), FieldOptions(array_names or {}, q, p_inf)), up)
 
 
-def orient_sheet(sheet: Sheet, up: str, winding: str | None = None, has_planes: bool = False) -> Surface:
-    """Wind a sheet's faces outward, in place, and bring its fields to the points.
+def orient_mesh(
+    triangles: TriangleMesh, up: str, winding: str | None = None, has_planes: bool = False
+) -> Surface:
+    """Wind a mesh's faces outward, in place, and bring its fields to the points.
 
-    `winding` says that the file's faces all point `outward` or `inward`. With `has_planes`, the sheet may
+    `winding` says that the file's faces all point `outward` or `inward`. With `has_planes`, the mesh may
     hold planes of the flow domain, such as the ground.
     """
-    fields = sheet.fields
+    fields = triangles.fields
     if winding is None and fields.from_openfoam:
         winding = _OPENFOAM
-    surface, kept, weights = _build(sheet.points, sheet.faces, up_axis(up), winding, has_planes)
+    surface, kept, weights = _build(triangles.points, triangles.faces, up_axis(up), winding, has_planes)
     surface.fields.update(fields.on_points)
     if not fields.on_cells:
         return surface
-    owners = sheet.owners[kept]
+    owners = triangles.owners[kept]
     for name, values in fields.on_cells.items():
         if name not in surface.fields:
             surface.fields[name] = _average_at_points(surface, values, owners, weights)

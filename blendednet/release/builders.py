@@ -42,7 +42,7 @@ def _from_option(split: str) -> click.Option:
     )
 
 
-class _Release(StreamingBuilder):
+class _ReleaseBuilder(StreamingBuilder):
     """What the two releases share: their host, their options and their conversion."""
 
     doi: ClassVar[str]
@@ -95,7 +95,7 @@ def _open(source: "Path | Download") -> "Source":
     return RemoteSource(source, suffixes, unpacked=SURFACE_SUFFIXES)
 
 
-class BlendedNetPlusPlus(_Release):
+class BlendedNetPlusPlus(_ReleaseBuilder):
     """Builds `blendednetpp`."""
 
     about = About(
@@ -121,7 +121,7 @@ class BlendedNetPlusPlus(_Release):
     shape_column = "x3"
 
 
-class BlendedNet(_Release):
+class BlendedNet(_ReleaseBuilder):
     """Builds `blendednet`."""
 
     about = About(

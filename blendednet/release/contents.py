@@ -14,7 +14,7 @@ from hub.text import some
 
 
 @dataclass(frozen=True)
-class Cases:
+class ReleaseCases:
     """What a release's tables say, with the layout that they were read by."""
 
     layout: ReleaseLayout
@@ -34,7 +34,7 @@ class Cases:
         return items_of
 
 
-class Contents:
+class ReleaseFiles:
     """The tables of a release, and the names of its surfaces, as one pass over the source collects them.
 
     `chosen` is split -> the folders and tables that the user gave for it. `source_notes` go in errors.
@@ -65,7 +65,7 @@ class Contents:
         else:
             self._parse(member.name, member.read())
 
-    def cases(self) -> Cases:
+    def cases(self) -> ReleaseCases:
         """Join the tables into cases. Raise `DataError` if they cannot be."""
         tables = [self.tables[name] for name in sorted(self.tables)]
         case_tables = [table for table in tables if is_case_table(table) and table.rows]
@@ -90,7 +90,7 @@ class Contents:
         unused = [table.name for table in tables if table.name not in used and not is_planform_table(table)]
         if unused:
             notes.append(f"These tables were not used: {some(unused)}")
-        return Cases(layout, splits, rows, notes)
+        return ReleaseCases(layout, splits, rows, notes)
 
     def _parse(self, name: str, content: bytes) -> None:
         try:

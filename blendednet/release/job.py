@@ -7,14 +7,14 @@ from contextlib import closing
 from functools import cached_property, partial
 from itertools import islice
 
-from blendednet.cases.assembly import AircraftCase, Facts, Joining, partitions
+from blendednet.cases.assembly import AircraftCase, CaseAssembler, Facts, partitions
 from blendednet.cases.convert import CHUNK_ROWS, convert_release_file
 from blendednet.cases.names import is_surface
 from blendednet.forces import Reference
 from blendednet.mesh.fields import check_array_names
 from blendednet.mesh.raw import MAX_FILE_BYTES, check_limit
 from blendednet.planform import extent
-from blendednet.release.contents import Cases, Contents
+from blendednet.release.contents import ReleaseCases, ReleaseFiles
 from blendednet.release.layout import UPSTREAM_SPLITS, named_split
 from blendednet.release.rows import ReleaseRows
 from blendednet.tables import TABLE_SUFFIXES
@@ -62,7 +62,7 @@ class ReleaseJob(SelectiveJob):
         self.assembly_key = [chosen or {}, synthetic]
 
         self._subset = WHOLE
-        self._contents = Contents(chosen or {}, source.notes)
+        self._contents = ReleaseFiles(chosen or {}, source.notes)
         self._passed: Counter[str] = Counter()  # surfaces so far, by the split that their path names
         self._read: set[str] = set()
         self._unreadable: dict[str, str] = {}
@@ -126,7 +126,7 @@ class ReleaseJob(SelectiveJob):
             yield Item(member.name, content, member.size)
 
     @cached_property
-    def _cases(self) -> Cases:
+    def _cases(self) -> ReleaseCases:
         return self._contents.cases()
 
     @cached_property
@@ -149,14 +149,14 @@ class ReleaseJob(SelectiveJob):
     def assemble(self, facts: Facts, failures: Mapping[str, str]) -> Assembly:
         """Join the converted surfaces to the tables' rows. Tables without surfaces give `scalars` alone."""
         rows = self._cases.rows
-        joining = Joining(facts, {**failures, **self._unreadable}, ("fields",), list(rows.rejected))
-        joining.notes += self.source.notes + self._cases.notes
+        assembler = CaseAssembler(facts, {**failures, **self._unreadable}, ("fields",), list(rows.rejected))
+        assembler.notes += self.source.notes + self._cases.notes
         has_surfaces = self._subset.arrays and bool(self._contents.surface_files)
-        unread = self._attach_surfaces(joining) if has_surfaces else {case.case_id for case in rows.cases}
-        fields = joining.settle_fields(rows.cases)
-        _require_each_split(joining, rows, unread)
+        unread = self._attach_surfaces(assembler) if has_surfaces else {case.case_id for case in rows.cases}
+        fields = assembler.choose_fields(rows.cases)
+        _require_each_split(assembler, rows, unread)
         if has_surfaces and not any(case.item for case in rows.cases):
-            raise joining.nothing_usable("No case of the subset")
+            raise assembler.nothing_usable("No case of the subset")
         if self._shape_column not in rows.cases[0].values:
             raise DataError(
                 f"These tables have no {self._shape_column.upper()}, so they belong to the other release: "
@@ -164,14 +164,14 @@ class ReleaseJob(SelectiveJob):
             )
         for split in UPSTREAM_SPLITS:
             if split not in rows.names:
-                joining.notes.append(f"The source has no {split} cases.")
-        joining.notes += _loft_disagreements(rows.cases, facts)
+                assembler.notes.append(f"The source has no {split} cases.")
+        assembler.notes += _loft_disagreements(rows.cases, facts)
         sources = self.source.files(lambda file: _is_table(file) or file in self._needed)
-        return joining.assemble(
+        return assembler.assemble(
             rows.cases, fields, Reference(), sources, has_planforms=True, synthetic=self._synthetic
         )
 
-    def _attach_surfaces(self, joining: Joining) -> set[str]:
+    def _attach_surfaces(self, assembler: CaseAssembler) -> set[str]:
         """Give each case its surface, or reject it. Return the cases that the subset leaves out."""
         unread = set()
         for case in self._cases.rows.cases:
@@ -179,9 +179,9 @@ class ReleaseJob(SelectiveJob):
             if len(items) == 1 and items[0] not in self._needed:
                 unread.add(case.case_id)
             else:
-                joining.attach(case, items)
+                assembler.attach(case, items)
         paired = {item for items in self._items_of.values() for item in items}
-        joining.report_unpaired([item for item in self._contents.surface_files if item not in paired])
+        assembler.report_unpaired([item for item in self._contents.surface_files if item not in paired])
         return unread
 
 
@@ -189,14 +189,16 @@ def _is_table(file: str) -> bool:
     return file.lower().endswith(TABLE_SUFFIXES)
 
 
-def _require_each_split(joining: Joining, rows: ReleaseRows, unread: Container[str]) -> None:
+def _require_each_split(assembler: CaseAssembler, rows: ReleaseRows, unread: Container[str]) -> None:
     """Refuse a source whose training or test cases were all rejected, with the reasons of those."""
     usable = [case for case in rows.cases if case.item or case.case_id in unread]
     for split in rows.names:
         prefix = f"{split}/"
         if not any(case.case_id.startswith(prefix) for case in usable):
-            joining.rejected = [finding for finding in joining.rejected if finding.case_id.startswith(prefix)]
-            raise joining.nothing_usable(f"No {split} case")
+            assembler.rejected = [
+                finding for finding in assembler.rejected if finding.case_id.startswith(prefix)
+            ]
+            raise assembler.nothing_usable(f"No {split} case")
 
 
 def _loft_disagreements(cases: Sequence[AircraftCase], facts: Facts) -> list[str]:

@@ -39,7 +39,7 @@ class ReleaseLayout:
                 by_user[name] = split
             else:
                 by_name[name] = named_split(name.removeprefix(wrapper))
-        by_name |= _training_twins({**by_name, **by_user})
+        by_name |= _training_counterparts({**by_name, **by_user})
 
         # Once the user has chosen a split's tables, no other table joins that split.
         splits = dict(by_user)
@@ -65,7 +65,7 @@ class ReleaseLayout:
         by_file: dict[str, str | None] = {}
         for file in self.surfaces.values():
             by_file[file] = self.chosen_split(file) or _split_by_place(file, splits_in_folder, wrapper)
-        by_file |= _training_twins(by_file)
+        by_file |= _training_counterparts(by_file)
 
         keys_of = {split: set(map(loose_key, names)) for split, names in case_names.items()}
         return {
@@ -151,7 +151,7 @@ def _words(text: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", text)]
 
 
-def _training_twins(splits: Mapping[str, str | None]) -> dict[str, str]:
+def _training_counterparts(splits: Mapping[str, str | None]) -> dict[str, str]:
     """Give `train` to each unplaced file whose path is a test file's, but for the word "test".
 
     So `data/` beside `test_data/` is for training, and so is `x.csv` beside `x_test.csv`. This applies only

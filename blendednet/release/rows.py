@@ -37,7 +37,7 @@ class ReleaseRows:
 
 
 @dataclass
-class _Draft:
+class _PartialCase:
     """What the tables have said about one case so far, in their own units."""
 
     place: str
@@ -82,7 +82,7 @@ def in_fractions(numbers: Mapping[str, float | None], columns: Sequence[str]) ->
 
 def read_rows(tables: Sequence[Table], splits: Mapping[str, str], layout: ReleaseLayout) -> ReleaseRows:
     """Join the tables into cases, and give each its geometry id and its split. `splits` is by table."""
-    drafts: dict[tuple[str, str], _Draft] = {}  # by upstream split and name
+    drafts: dict[tuple[str, str], _PartialCase] = {}  # by upstream split and name
     for table in tables:
         if table.name in splits or table.name in layout.self_labelled:
             _add_rows(drafts, table, splits.get(table.name), _planforms_for(table, tables), layout)
@@ -122,7 +122,7 @@ def _has_any(table: Table, columns: Sequence[str]) -> bool:
 
 
 def _add_rows(
-    drafts: dict[tuple[str, str], _Draft],
+    drafts: dict[tuple[str, str], _PartialCase],
     table: Table,
     split: str | None,
     planforms: _Planforms | None,
@@ -134,7 +134,7 @@ def _add_rows(
         place = f"{table.name}, line {row.line}"
         name = _case_name(row.text.get("case_name", "")) or f"line_{row.line}"
         key = (split or _stated_split(row, place), name)
-        draft = drafts.setdefault(key, _Draft(place))
+        draft = drafts.setdefault(key, _PartialCase(place))
         draft.problems += problems_in(row, COLUMNS)
         if not row.text.get("case_name"):
             draft.problems.append("it has no case name")

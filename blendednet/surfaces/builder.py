@@ -21,7 +21,7 @@ from blendednet.cases.facts import AircraftFacts
 from hub.builder import About, Builder, Job
 from hub.errors import UsageError
 
-# The options that a `Request` takes as they are.
+# The options that a `SurfaceOptions` takes as they are.
 _PASSED_ON = ("include", "cases", "winding", "trust_labels", "synthetic")
 
 
@@ -82,7 +82,7 @@ class Surfaces(Builder):
         from blendednet.mesh.fields import check_array_names
         from blendednet.mesh.formats import ENSIGHT_SUFFIXES, TECPLOT_SUFFIXES
         from blendednet.surfaces.files import INDEX_SUFFIXES, SUFFIXES
-        from blendednet.surfaces.job import Request, SurfacesJob
+        from blendednet.surfaces.job import SurfaceOptions, SurfacesJob
         from blendednet.surfaces.naming import check_pattern
         from hub.source import open_source
 
@@ -95,7 +95,7 @@ class Surfaces(Builder):
             up=options.get("up", "z"),
             half_model=options.get("half_model", False),
         )
-        request = Request(
+        request = SurfaceOptions(
             reference,
             constants,
             _facts(source),

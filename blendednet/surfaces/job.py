@@ -10,7 +10,7 @@ from typing import Any
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from blendednet.cases.assembly import AircraftCase, Facts, Joining
+from blendednet.cases.assembly import AircraftCase, CaseAssembler, Facts
 from blendednet.cases.convert import CHUNK_ROWS
 from blendednet.cases.description import COLUMN_OPTIONS
 from blendednet.cases.facts import AircraftFacts
@@ -22,7 +22,7 @@ from blendednet.mesh.raw import MAX_FILE_BYTES
 from blendednet.surfaces import patches
 from blendednet.surfaces.files import SUFFIXES, SurfaceFile, find_surface_files
 from blendednet.surfaces.naming import CaseRow, CaseTable, join_tables, namings
-from blendednet.surfaces.reading import CaseFiles, Reading, convert_case
+from blendednet.surfaces.reading import CaseFiles, ReadSettings, convert_case
 from blendednet.surfaces.twins import Probes, find_twins
 from blendednet.tables.columns import canonical_name
 from hub.builder import Assembly, Finding, Item, Job
@@ -36,7 +36,7 @@ _FIELD_A_FILE = ". If each field has a file of its own, say which belong togethe
 
 
 @dataclass(frozen=True)
-class Request:
+class SurfaceOptions:
     """What the user says about the source."""
 
     reference: Reference
@@ -59,7 +59,7 @@ class SurfacesJob(Job):
 
     chunk_rows = CHUNK_ROWS
 
-    def __init__(self, source: Source, request: Request) -> None:
+    def __init__(self, source: Source, request: SurfaceOptions) -> None:
         self._source, self._request = source, request
         all_files = _find_files(source, request.include)
         self._table = _case_table(all_files, request)
@@ -76,16 +76,16 @@ class SurfacesJob(Job):
         self._unreadable: dict[str, str] = {}
         self._earlier_splits: Mapping[str, str] = {}
 
-        reading = Reading(
+        settings = ReadSettings(
             request.reference,
             request.patches,
             request.winding,
             joins_files=bool(request.cases),
             is_by_folder=naming.is_by_folder,
         )
-        self.convert = partial(convert_case, reading)
+        self.convert = partial(convert_case, settings)
         work = [(files, self._options(case)) for case, files in self._files.items()]
-        self.items_key = [source.key, asdict(reading), _hash(work)]
+        self.items_key = [source.key, asdict(settings), _hash(work)]
         self.assembly_key = _hash([self._table, request])
 
     def continue_from(self, splits: Mapping[str, str]) -> None:
@@ -115,22 +115,22 @@ class SurfacesJob(Job):
     def assemble(self, facts: Facts, failures: Mapping[str, str]) -> Assembly:
         """Join the converted surfaces to their rows, and divide the cases by geometry."""
         request = self._request
-        joining = Joining(facts, {**failures, **self._unreadable}, notes=self._source.notes)
-        cases = self._attach_surfaces(joining)
+        assembler = CaseAssembler(facts, {**failures, **self._unreadable}, notes=self._source.notes)
+        cases = self._attach_surfaces(assembler)
         with_friction = [case.case_id for case in cases if case.item and "cf" in facts[case.item]["loads"]]
-        fields = joining.settle_fields(cases, _FIELD_A_FILE)
+        fields = assembler.choose_fields(cases, _FIELD_A_FILE)
         cases = [case for case in cases if case.item]
         if not cases:
-            raise joining.nothing_usable()
+            raise assembler.nothing_usable()
         if "cf" not in fields:
             _require_no_friction(cases, facts, with_friction)
 
-        joining.notes += self._find_geometries(cases, facts)
+        assembler.notes += self._find_geometries(cases, facts)
         stated = {case: SPLIT_WORDS[word.lower()] for case, word in self._labels(cases, "split").items()}
         _assign_splits(cases, stated, self._earlier_splits)
         opened = {name for files in self._files.values() for file in files for name in file.opened}
         sources = self._source.files(lambda name: name in opened)
-        assembly = joining.assemble(
+        assembly = assembler.assemble(
             cases, fields, request.reference, sources, has_planforms=False, synthetic=request.synthetic
         )
         if self._inputs is not None:
@@ -160,24 +160,24 @@ class SurfacesJob(Job):
         values = {**self._request.constants, **self._table.rows[case].numbers}
         return FieldOptions(self._request.array_names or {}, values.get("q"), values.get("p_inf") or 0.0)
 
-    def _attach_surfaces(self, joining: Joining) -> list[AircraftCase]:
+    def _attach_surfaces(self, assembler: CaseAssembler) -> list[AircraftCase]:
         table, constants = self._table, self._request.constants
         shared = {column: constants[column] for column in _STORED_OPTIONS if column in constants}
         cases = []
         for name, row in table.rows.items():
             case = AircraftCase(name, row.place, row.numbers | shared)
             if row.problems:
-                joining.rejected.append(Finding(name, row.place, "; ".join(row.problems)))
+                assembler.rejected.append(Finding(name, row.place, "; ".join(row.problems)))
             else:
-                joining.attach(case, [self._item(name)] if name in self._files else [])
+                assembler.attach(case, [self._item(name)] if name in self._files else [])
                 cases.append(case)
         if self._earlier_times and not self._request.cases:
-            joining.notes.append(
+            assembler.notes.append(
                 f"Only each run's last time was read, and not: {some(self._earlier_times, 3)}"
             )
-        joining.report_unpaired([self._item(case) for case in table.naming.cases if case not in table.rows])
+        assembler.report_unpaired([self._item(case) for case in table.naming.cases if case not in table.rows])
         if table.ignored_columns:
-            joining.notes.append(f"Columns without numbers were left out: {some(table.ignored_columns)}")
+            assembler.notes.append(f"Columns without numbers were left out: {some(table.ignored_columns)}")
         return cases
 
 
@@ -192,7 +192,7 @@ def _find_files(source: Source, include: str) -> list[SurfaceFile]:
     return files
 
 
-def _case_table(files: Sequence[SurfaceFile], request: Request) -> CaseTable:
+def _case_table(files: Sequence[SurfaceFile], request: SurfaceOptions) -> CaseTable:
     """Make cases of the files, and give each a row: from the tables, or an empty one."""
     ways = namings(files, request.cases)
     likeliest = ways[0]
@@ -205,7 +205,7 @@ def _case_table(files: Sequence[SurfaceFile], request: Request) -> CaseTable:
     return CaseTable(likeliest, rows=rows)
 
 
-def _check_options(table: CaseTable, request: Request) -> None:
+def _check_options(table: CaseTable, request: SurfaceOptions) -> None:
     """Refuse options that the tables contradict, or that lack their counterpart."""
     for column in request.constants:
         if column in table.columns:
@@ -218,7 +218,7 @@ def _check_options(table: CaseTable, request: Request) -> None:
         raise UsageError("A half model cannot have sideslip")
 
 
-def _input_columns(table: CaseTable, request: Request) -> list[str] | None:
+def _input_columns(table: CaseTable, request: SurfaceOptions) -> list[str] | None:
     """Return the columns that `--inputs` names, if it is given."""
     if request.inputs is None:
         return None

@@ -1,4 +1,4 @@
-"""Choose which patches of a case's files are its surface, and join them into one sheet.
+"""Choose which patches of a case's files are its surface, and join them into one mesh.
 
 A patch's name is a path of block names. A boundary that a patch holds beside its wall gets a name of its own.
 """
@@ -14,7 +14,7 @@ import numpy as np
 from blendednet.mesh.boundaries import find_boundaries
 from blendednet.mesh.fields import FieldOptions
 from blendednet.mesh.raw import RawMesh
-from blendednet.mesh.sheet import Sheet, join_sheets, make_sheet
+from blendednet.mesh.triangle_mesh import TriangleMesh, join_meshes, make_triangle_mesh
 from blendednet.mesh.triangles import is_surface_mesh
 from hub.errors import BadCase
 from hub.text import some
@@ -53,7 +53,7 @@ def choose(patches: Sequence[str], patterns: Sequence[str]) -> set[str]:
     return chosen
 
 
-def only_wall(parts: list[Part], options: FieldOptions, joins_files: bool) -> Sheet:
+def only_wall(parts: list[Part], options: FieldOptions, joins_files: bool) -> TriangleMesh:
     """Return the wall of a case that holds nothing else, or ask the user to choose with `BadCase`.
 
     With `joins_files`, each file may hold a patch of the wall. `parts` is emptied, to free its meshes.
@@ -65,21 +65,21 @@ def only_wall(parts: list[Part], options: FieldOptions, joins_files: bool) -> Sh
     if not is_one_wall or any(is_domain_name(_last_name(name)) for name in names):
         raise _needs_a_choice(names)
 
-    sheets = _sheets_by_patch(parts, options)
-    for patch, sheet in sheets.items():
-        if boundaries := find_boundaries(sheet.points, sheet.faces):
+    meshes = _meshes_by_patch(parts, options)
+    for patch, triangles in meshes.items():
+        if boundaries := find_boundaries(triangles.points, triangles.faces):
             wall_name = WALL if patch_count == 1 else _last_name(patch)
             raise BadCase(
                 f"beside its wall it has {' and '.join(boundaries)}: a symmetry plane, the ground or a far "
                 f"field. Keep the wall alone with --patch {wall_name}, or repeat --patch for more"
             )
-    wall = join_sheets(list(sheets.values()))
+    wall = join_meshes(list(meshes.values()))
     if patch_count > 1 and find_boundaries(wall.points, wall.faces):
         raise _needs_a_choice(names)
     return wall
 
 
-def chosen_walls(parts: list[Part], options: FieldOptions, patterns: Sequence[str]) -> Sheet:
+def chosen_walls(parts: list[Part], options: FieldOptions, patterns: Sequence[str]) -> TriangleMesh:
     """Join the patches that the patterns name. `parts` is emptied, to free its meshes."""
     _keep_surfaces(parts)
     names = [part.patch for part in parts]
@@ -89,13 +89,13 @@ def chosen_walls(parts: list[Part], options: FieldOptions, patterns: Sequence[st
         if not parts:
             raise _no_such_patch(patterns[0], names)
 
-    sheets = _sheets_by_patch(parts, options)
-    pieces: dict[str, Sheet] = {}
-    for patch in list(sheets):
-        pieces |= _split_off_boundaries(patch, sheets.pop(patch), is_alone)
+    meshes = _meshes_by_patch(parts, options)
+    pieces: dict[str, TriangleMesh] = {}
+    for patch in list(meshes):
+        pieces |= _split_off_boundaries(patch, meshes.pop(patch), is_alone)
     # The patches that were passed over are still listed if a pattern names nothing.
     chosen = choose(list(pieces) if is_alone else [*pieces, *names], patterns)
-    return join_sheets([sheet for patch, sheet in pieces.items() if patch in chosen])
+    return join_meshes([triangles for patch, triangles in pieces.items() if patch in chosen])
 
 
 def _keep_surfaces(parts: list[Part]) -> None:
@@ -103,26 +103,26 @@ def _keep_surfaces(parts: list[Part]) -> None:
     parts[:] = [part for part in parts if is_surface_mesh(part.mesh.cells)] or parts[:1]
 
 
-def _sheets_by_patch(parts: list[Part], options: FieldOptions) -> dict[str, Sheet]:
+def _meshes_by_patch(parts: list[Part], options: FieldOptions) -> dict[str, TriangleMesh]:
     """Cut the parts into triangles. Each is taken off the list in turn, so that its mesh can be freed."""
-    sheets: dict[str, list[Sheet]] = {}
+    meshes: dict[str, list[TriangleMesh]] = {}
     while parts:
         _, patch, mesh = parts.pop(0)
-        sheets.setdefault(patch, []).append(make_sheet(mesh, options))
+        meshes.setdefault(patch, []).append(make_triangle_mesh(mesh, options))
         del mesh
-    return {patch: join_sheets(sheets.pop(patch)) for patch in list(sheets)}
+    return {patch: join_meshes(meshes.pop(patch)) for patch in list(meshes)}
 
 
-def _split_off_boundaries(patch: str, sheet: Sheet, is_alone: bool) -> dict[str, Sheet]:
+def _split_off_boundaries(patch: str, triangles: TriangleMesh, is_alone: bool) -> dict[str, TriangleMesh]:
     """Return a patch's wall, and each boundary of the domain that it also holds, by name."""
     wall_name = f"{patch}/{WALL}" if is_alone else patch
-    boundaries = find_boundaries(sheet.points, sheet.faces)
+    boundaries = find_boundaries(triangles.points, triangles.faces)
     if not boundaries:
-        return {wall_name: sheet}
+        return {wall_name: triangles}
     is_wall = ~np.any(list(boundaries.values()), axis=0)
-    pieces = {wall_name: sheet.part(is_wall)}
+    pieces = {wall_name: triangles.part(is_wall)}
     for side, flags in boundaries.items():
-        pieces[side if is_alone else f"{patch}:{side}"] = sheet.part(flags)
+        pieces[side if is_alone else f"{patch}:{side}"] = triangles.part(flags)
     return pieces
 
 

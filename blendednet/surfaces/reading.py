@@ -11,8 +11,8 @@ from blendednet.mesh.fields import FieldOptions
 from blendednet.mesh.formats import block_path, read_blocks
 from blendednet.mesh.geometry import box_of, doubled_normals
 from blendednet.mesh.raw import RawMesh
-from blendednet.mesh.sheet import Sheet, overlaid
-from blendednet.mesh.surface import Surface, orient_sheet
+from blendednet.mesh.surface import Surface, orient_mesh
+from blendednet.mesh.triangle_mesh import TriangleMesh, overlaid
 from blendednet.surfaces.files import SurfaceFile
 from blendednet.surfaces.patches import Part, chosen_walls, only_wall
 from blendednet.surfaces.twins import Probes, shape_id
@@ -32,7 +32,7 @@ _DIVIDED_TWICE = "once divided by q. Is q in other units, or is the array a coef
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadSettings:
     """What the user says about every case."""
 
     reference: Reference
@@ -54,24 +54,26 @@ class CaseFiles:
     options: FieldOptions
 
 
-def convert_case(reading: Reading, case: CaseFiles) -> Converted:
+def convert_case(settings: ReadSettings, case: CaseFiles) -> Converted:
     """Read, check and describe a case, or raise `BadCase`."""
     synthetic = any(map(is_synthetic, case.contents.values()))
-    parts = _with_fields_gathered(_read_parts(case), reading)
-    if reading.patches:
-        sheet = chosen_walls(parts, case.options, reading.patches)
+    parts = _with_fields_gathered(_read_parts(case), settings)
+    if settings.patches:
+        triangles = chosen_walls(parts, case.options, settings.patches)
     else:
-        sheet = only_wall(parts, case.options, reading.joins_files)
-    _check_is_3d(sheet, may_be_flat=bool(reading.patches or reading.winding))
-    surface = orient_sheet(sheet, reading.reference.up, reading.winding, has_planes=bool(reading.patches))
-    _check_fields(surface, sheet.fields.divided)
+        triangles = only_wall(parts, case.options, settings.joins_files)
+    _check_is_3d(triangles, may_be_flat=bool(settings.patches or settings.winding))
+    surface = orient_mesh(
+        triangles, settings.reference.up, settings.winding, has_planes=bool(settings.patches)
+    )
+    _check_fields(surface, triangles.fields.divided)
     return converted(
         surface,
-        reading.reference,
+        settings.reference,
         synthetic=synthetic,
-        unread_friction=sheet.fields.unread_friction,
+        unread_friction=triangles.fields.unread_friction,
         shape=shape_id(surface.points[surface.areas > 0]),
-        probes=Probes.of(surface, reading.reference.up).text(),
+        probes=Probes.of(surface, settings.reference.up).text(),
     )
 
 
@@ -96,7 +98,7 @@ def _read_parts(case: CaseFiles) -> list[Part]:
     return parts
 
 
-def _with_fields_gathered(parts: list[Part], reading: Reading) -> list[Part]:
+def _with_fields_gathered(parts: list[Part], settings: ReadSettings) -> list[Part]:
     """Make one part of the parts of several files that hold one mesh with different arrays."""
     gathered: list[Part] = []
     for part in parts:
@@ -110,11 +112,11 @@ def _with_fields_gathered(parts: list[Part], reading: Reading) -> list[Part]:
                 gathered[index] = earlier._replace(mesh=both)
                 break
             # The two sides of a plate have the same points and arrays, but not the same name.
-            if earlier.patch == part.patch or not reading.patches:
+            if earlier.patch == part.patch or not settings.patches:
                 raise _duplicate(f"{earlier.file} and {part.file} hold the same surface")
         else:
             gathered.append(part)
-    if len({part.file for part in gathered}) > 1 and not reading.is_by_folder:
+    if len({part.file for part in gathered}) > 1 and not settings.is_by_folder:
         raise _duplicate("several files have this name")
     return gathered
 
@@ -130,17 +132,17 @@ def _duplicate(reason: str) -> BadCase:
     )
 
 
-def _check_is_3d(sheet: Sheet, may_be_flat: bool) -> None:
+def _check_is_3d(triangles: TriangleMesh, may_be_flat: bool) -> None:
     """Refuse the flow domain of a 2-D run, and the wall of one that is one cell thick."""
-    low, high = box_of(sheet.points, sheet.faces)
+    low, high = box_of(triangles.points, triangles.faces)
     size = high - low
     tolerance = 1e-6 * size.max()
-    for axis, column in enumerate(sheet.points.T):
+    for axis, column in enumerate(triangles.points.T):
         at_low, at_high = np.abs(column - low[axis]) <= tolerance, np.abs(column - high[axis]) <= tolerance
         if not (at_low | at_high).all():
             continue
         # Every point lies on one of two planes. This is each face's area as seen along their axis.
-        shadows = doubled_normals(sheet.points, sheet.faces)[:, axis]
+        shadows = doubled_normals(triangles.points, triangles.faces)[:, axis]
         if size[axis] > tolerance:
             is_open_at_both_ends = np.abs(shadows).sum() <= tolerance * size.max()
             if is_open_at_both_ends and size.min() > tolerance:

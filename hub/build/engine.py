@@ -20,7 +20,7 @@ from hub.build.disk import plan_disk
 from hub.build.journal import SHARD_ITEMS, WORK_FOLDER, Journal, convert_items
 from hub.build.options import to_record, with_recorded
 from hub.build.replacing import adds_nothing_to, check_nothing_is_lost, check_same_values, default_splits
-from hub.build.views import Catalogue, write_view
+from hub.build.views import ConvertedItems, write_view
 from hub.builder import Assembly, Builder, Job, SourceFile
 from hub.errors import DataError
 from hub.fetch import read_receipt
@@ -199,8 +199,8 @@ class _Build:
 
     def _assemble(self, journal: Journal) -> Manifest:
         """Write the tables, and return the new build's manifest, which is not yet on disk."""
-        catalogue = Catalogue(journal.records())
-        assembly = self.job.assemble(catalogue.facts, catalogue.failures)
+        converted = ConvertedItems(journal.records())
+        assembly = self.job.assemble(converted.facts, converted.failures)
         if assembly.synthetic and self.real_only:
             raise DataError(f"A synthetic source cannot be cached as {self.builder.about.name}. Give --out.")
         subset = self.subset
@@ -209,9 +209,9 @@ class _Build:
 
         views, tables, shards = {}, {}, set()
         for config, rows in cut(assembly, subset).items():
-            views[config], table_file = write_view(self.out, config, rows, catalogue)
+            views[config], table_file = write_view(self.out, config, rows, converted)
             tables[views[config].table] = table_file
-            shards |= catalogue.shards_of(rows.views[config])
+            shards |= converted.shards_of(rows.views[config])
         files = {path: file for path, file in journal.files.items() if _entry_of(path) in shards}
         return self._manifest(assembly, None if subset.is_whole else subset, views, files | tables)
 

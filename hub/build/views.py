@@ -33,7 +33,7 @@ class _Place(NamedTuple):
     length: int
 
 
-class Catalogue:
+class ConvertedItems:
     """Everything that the journal knows, by item."""
 
     def __init__(self, records: Iterable[ShardRecord]) -> None:
@@ -64,14 +64,14 @@ class Catalogue:
 
 
 def write_view(
-    folder: Path, config: str, assembly: Assembly, catalogue: Catalogue
+    folder: Path, config: str, assembly: Assembly, converted: ConvertedItems
 ) -> tuple[ViewRecord, StoredFile]:
     """Write the table of one config, and return the manifest's records of the view and of that file."""
     view = assembly.views[config]
-    table = _table_of(view, assembly, catalogue)
-    arrays = {name: _describe_array(table[name], catalogue.layouts[name]) for name in view.arrays}
+    table = _table_of(view, assembly, converted)
+    arrays = {name: _describe_array(table[name], converted.layouts[name]) for name in view.arrays}
     partitions = {
-        name: _describe_partition(name, table, view, assembly, catalogue) for name in assembly.partitions
+        name: _describe_partition(name, table, view, assembly, converted) for name in assembly.partitions
     }
 
     content = table_bytes(table, compression="zstd")
@@ -91,7 +91,7 @@ def write_view(
     return record, file
 
 
-def _table_of(view: View, assembly: Assembly, catalogue: Catalogue) -> pa.Table:
+def _table_of(view: View, assembly: Assembly, converted: ConvertedItems) -> pa.Table:
     """Return the view's scalars, followed by the splits, the arrays' locations and their digest."""
     table = view.scalars
     case_ids = table["case_id"].to_pylist()
@@ -99,9 +99,9 @@ def _table_of(view: View, assembly: Assembly, catalogue: Catalogue) -> pa.Table:
         column = pa.array([splits.get(case) for case in case_ids], pa.string())
         table = table.append_column(split_column(partition), column)
     for name in view.arrays:
-        table = table.append_column(name, pa.array(_locations(view, catalogue.places[name]), LOCATION))
+        table = table.append_column(name, pa.array(_locations(view, converted.places[name]), LOCATION))
     if view.arrays:
-        digests = pa.array([catalogue.digests[item] for item in view.items], pa.string())
+        digests = pa.array([converted.digests[item] for item in view.items], pa.string())
         table = table.append_column(DIGEST_COLUMN, digests)
     return table
 
@@ -120,7 +120,7 @@ def _describe_array(locations: pa.ChunkedArray, layout: ArrayLayout) -> ArrayRec
 
 
 def _describe_partition(
-    partition: str, table: pa.Table, view: View, assembly: Assembly, catalogue: Catalogue
+    partition: str, table: pa.Table, view: View, assembly: Assembly, converted: ConvertedItems
 ) -> PartitionRecord:
     if partition not in assembly.overlapping and (overlap := shared_geometry(table, partition)):
         raise DataError(f"The splits would leak: {overlap}")
@@ -129,7 +129,7 @@ def _describe_partition(
     return PartitionRecord(
         fingerprint=fingerprint(table, source_columns, partition, assembly.attributes),
         rows=split_sizes(table, partition),
-        statistics=_scalar_statistics(view, training) | _array_statistics(view, training, catalogue),
+        statistics=_scalar_statistics(view, training) | _array_statistics(view, training, converted),
     )
 
 
@@ -146,13 +146,13 @@ def _scalar_statistics(view: View, rows: np.ndarray) -> dict[str, Statistics]:
     return statistics
 
 
-def _array_statistics(view: View, rows: np.ndarray, catalogue: Catalogue) -> dict[str, Statistics]:
+def _array_statistics(view: View, rows: np.ndarray, converted: ConvertedItems) -> dict[str, Statistics]:
     """Summarise the chosen arrays over the items of these rows. An item that rows share counts once."""
     if not view.items or not len(rows):
         return {}
     items = dict.fromkeys(view.items[row] for row in rows)
     statistics = {}
     for name in view.statistics:
-        moments = np.array([catalogue.moments[name][item] for item in items])
+        moments = np.array([converted.moments[name][item] for item in items])
         statistics[name] = Statistics(**merge_moments(moments))
     return statistics

@@ -41,7 +41,7 @@ class NoFile(DataError):
 
 @dataclass(frozen=True)
 class Commit:
-    """One commit of a dataset's repository. It is an `Origin` of an export's files."""
+    """One commit of a dataset's repository. It is an `ExportLocation` of an export's files."""
 
     repo_id: str
     sha: str

@@ -25,7 +25,7 @@ class _Licence(_Json):
     name: str
 
 
-class _Version(_Json):
+class _DatasetVersion(_Json):
     version_number: int
     version_minor_number: int = 0
     license: _Licence | str | None = None  # Older servers give a bare name, or "NONE".
@@ -87,7 +87,9 @@ def read_release(host: Host, server: str, doi: str, version: str | None) -> Rele
     """Return `version` of a dataset, or else the latest published one, with all its files."""
     dataset = _Dataset(host, server, doi)
     subject = f"version {version} of {doi}" if version else f"the latest version of {doi}"
-    answer = dataset.ask(_Answer[_Version], version or ":latest-published", subject, excludeFiles="true")
+    answer = dataset.ask(
+        _Answer[_DatasetVersion], version or ":latest-published", subject, excludeFiles="true"
+    )
     number = f"{answer.data.version_number}.{answer.data.version_minor_number}"
     if version not in (None, number):
         raise HostError(f"Cannot get {subject}: the host answered with version {number}.")

@@ -9,6 +9,7 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, co
 
 from hub.cache import Cache
 from hub.errors import DataError
+from hub.exports.cached import ExportedFolder, check_files
 from hub.exports.hosted import (
     LOG_IN,
     MAIN,
@@ -19,7 +20,6 @@ from hub.exports.hosted import (
     explaining_failures,
     look_up,
 )
-from hub.exports.mirror import ExportedFolder, check_files
 from hub.exports.record import (
     CARD_FILE,
     CROISSANT_FILE,

@@ -23,7 +23,7 @@ Archives = dict[str, dict[int, Path]]
 """An archive's name -> its parts by number. A whole archive is its own part 0."""
 
 
-class Layout(NamedTuple):
+class SourceLayout(NamedTuple):
     """The loose files and archives that are read, and the names of the archives and files that are not."""
 
     loose: dict[str, Path]
@@ -139,10 +139,10 @@ def open_source(
     if part := PART.fullmatch(path.name):
         parts = [file for file in path.parent.iterdir() if PART.fullmatch(file.name)]
         whole = part["whole"]
-        return _open(Layout({}, {whole: _archives(parts)[whole]}))
+        return _open(SourceLayout({}, {whole: _archives(parts)[whole]}))
     if _is_packed(path):
-        return _open(Layout({}, _archives([path])))
-    return _open(Layout({path.name: path}, {}))
+        return _open(SourceLayout({}, _archives([path])))
+    return _open(SourceLayout({path.name: path}, {}))
 
 
 def _open_folder(
@@ -161,7 +161,7 @@ def arrange(
     unpacked: tuple[str, ...],
     indexes: tuple[str, ...] = (),
     nested: bool = False,
-) -> Layout:
+) -> SourceLayout:
     """Decide by their names which of a folder's files are read. The options are those of `open_source`."""
     indexed_folders = tuple(_folder_of(name) for name in files if name.lower().endswith(indexes))
     packed, loose, others = {}, {}, []
@@ -185,7 +185,7 @@ def arrange(
     for folder, siblings in packed_by_folder.items():
         for name, parts in _archives(siblings).items():
             archives[folder + name] = parts
-    return Layout(loose, archives, sorted(unread), others)
+    return SourceLayout(loose, archives, sorted(unread), others)
 
 
 def _folder_of(name: str) -> str:
@@ -210,7 +210,7 @@ def _archives(files: Iterable[Path]) -> Archives:
     return in_parts | whole
 
 
-def _open(layout: Layout) -> Source:
+def _open(layout: SourceLayout) -> Source:
     containers: dict[str, Container] = {"": Tree(layout.loose)} if layout.loose else {}
     for name, parts in layout.archives.items():
         is_zip = name.lower().endswith(".zip")
@@ -218,7 +218,7 @@ def _open(layout: Layout) -> Source:
     return Source(containers, layout.unread, layout.others)
 
 
-class Gathered(NamedTuple):
+class FileGroup(NamedTuple):
     """A group whose files have all been read. Its size is theirs together, in bytes."""
 
     group: str
@@ -227,7 +227,7 @@ class Gathered(NamedTuple):
     size: int
 
 
-def gather(source: Source, groups: Mapping[str, Sequence[str]], most_bytes: int) -> Iterator[Gathered]:
+def gather(source: Source, groups: Mapping[str, Sequence[str]], most_bytes: int) -> Iterator[FileGroup]:
     """Yield each group of files as soon as its last one is read. An archive's earlier ones wait on disk.
 
     Args:
@@ -254,7 +254,7 @@ def gather(source: Source, groups: Mapping[str, Sequence[str]], most_bytes: int)
             except BadCase as error:
                 for group in open_groups:
                     del missing[group]
-                    yield Gathered(group, error, 0)
+                    yield FileGroup(group, error, 0)
                 continue
             for group in open_groups:
                 waiting[group][member.name] = content
@@ -262,7 +262,7 @@ def gather(source: Source, groups: Mapping[str, Sequence[str]], most_bytes: int)
                 missing[group].discard(member.name)
                 if not missing[group]:
                     del missing[group]
-                    yield Gathered(group, _read_back(waiting.pop(group)), sizes.pop(group))
+                    yield FileGroup(group, _read_back(waiting.pop(group)), sizes.pop(group))
             del content
 
 

@@ -35,25 +35,25 @@ PART = re.compile(
 """The name of one part of an archive, numbered or lettered as `split` does it."""
 
 
-Supply = Callable[[list[Path]], Iterator[Path]]
+FetchParts = Callable[[list[Path]], Iterator[Path]]
 """Yields where each of the parts can be read. It is asked for the next once a part is finished with."""
 
 
 class Tar:
     """A `Container` that is a tar archive. `paths` are its parts in order, or the one whole file.
 
-    With a `supply`, the parts need not be there yet.
+    With `fetch_parts`, the parts need not be there yet.
     """
 
     is_seekable: ClassVar[bool] = False
 
-    def __init__(self, paths: list[Path], supply: Supply | None = None) -> None:
+    def __init__(self, paths: list[Path], fetch_parts: FetchParts | None = None) -> None:
         self.paths = paths
-        self._supply = supply
+        self._fetch_parts = fetch_parts
         self._joined: JoinedParts | None = None
         self._files: list[SourceFile] = []
         self._last_good_part = 0
-        if supply is None:
+        if fetch_parts is None:
             with paths[0].open("rb") as file:
                 self._is_compressed(file.read(tarfile.BLOCKSIZE))
 
@@ -68,7 +68,7 @@ class Tar:
         That check covers every byte, so a build must make at least one pass that runs to the end.
         """
         self._last_good_part = 0
-        with JoinedParts(self.paths, self._supply or iter) as self._joined, self._naming_faults():
+        with JoinedParts(self.paths, self._fetch_parts or iter) as self._joined, self._naming_faults():
             yield from self._members(self._joined, select)
             self._files = self._joined.finished
 
@@ -123,7 +123,7 @@ class Tar:
         assert self._joined
         current = self._joined.current
         last = self.paths[-1]
-        if self._supply:
+        if self._fetch_parts:
             return f"{self.paths[current].name} matches the host's checksum, but cannot be read ({error})."
         odd = _first_odd_sized(self.paths)
         if odd and self.paths.index(odd) <= current:
@@ -171,11 +171,11 @@ class _Forward:
 class JoinedParts(io.RawIOBase):
     """Several files read as one, forward only. Each is hashed on the way."""
 
-    def __init__(self, paths: list[Path], supply: Supply = iter) -> None:
+    def __init__(self, paths: list[Path], fetch_parts: FetchParts = iter) -> None:
         self.paths = paths
         self.finished: list[SourceFile] = []
         self.position = 0
-        self._ready = supply(paths)
+        self._ready = fetch_parts(paths)
         self._file: io.RawIOBase = io.RawIOBase()  # For `close`, if the first part cannot be had.
         self._open_next()
         self.start = self._file.read(tarfile.BLOCKSIZE) or b""

@@ -34,9 +34,9 @@ def test_the_card_says_what_the_data_is(exported):
     assert "synthetic" in front["tags"]
     assert "This data is synthetic" in words
     assert [config["config_name"] for config in front["configs"] if config.get("default")] == ["scalars"]
-    division = manifest.views["fields"].partitions["default"]
-    mean = f"{division.statistics['cp'].mean[0]:.4g}"
-    for fact in (manifest.licence, manifest.citation, manifest.columns["cp"], division.fingerprint, mean):
+    record = manifest.views["fields"].partitions["default"]
+    mean = f"{record.statistics['cp'].mean[0]:.4g}"
+    for fact in (manifest.licence, manifest.citation, manifest.columns["cp"], record.fingerprint, mean):
         assert fact.replace("`", "") in words
 
 

@@ -42,7 +42,7 @@ WORK_FOLDER = ".fetching"
 THREADS = 4
 
 
-class Origin(Protocol):
+class ExportLocation(Protocol):
     """Where an export's files come from. Its `str` names it in messages.
 
     It must pickle, since a loader's workers fetch too.
@@ -61,7 +61,7 @@ class Origin(Protocol):
 
 @dataclass(frozen=True)
 class ExportedFolder:
-    """An `Origin` that is a folder on this machine, given by its absolute path."""
+    """An `ExportLocation` that is a folder on this machine, given by its absolute path."""
 
     folder: Path
 
@@ -82,46 +82,46 @@ class ExportedFolder:
         return damaged_files(self.folder, files)
 
 
-def check_files(origin: Origin, record: ExportRecord) -> None:
+def check_files(location: ExportLocation, record: ExportRecord) -> None:
     """Raise `DatasetError` if a file of an export is missing or damaged. Its documents may be edited."""
     problems = []
-    for path, problem in origin.damaged(record.data_files | record.documents).items():
+    for path, problem in location.damaged(record.data_files | record.documents).items():
         if path not in record.documents or problem == IS_MISSING:
             problems.append(f"{path} {problem}")
     if problems:
         raise DatasetError(
-            "\n".join([f"{origin} is damaged:", *problems, "Export or push the dataset again."])
+            "\n".join([f"{location} is damaged:", *problems, "Export or push the dataset again."])
         )
 
 
 def open_export(
-    origin: Origin, content: bytes, cache: Cache, config: str | None, partition: str
+    location: ExportLocation, content: bytes, cache: Cache, config: str | None, partition: str
 ) -> StoredView:
     """Open one config of an export, by default the first. `content` is that of its `export.json`.
 
     Only the config's index is fetched here.
     """
-    record = parse_record(content, origin)
-    config = record.manifest.choose_config(config, partition, origin)
+    record = parse_record(content, location)
+    config = record.manifest.choose_config(config, partition, location)
     # Named after the content, so a folder never changes meaning and equal exports share it.
     folder = cache.entry("mirrors", hashlib.sha256(content).hexdigest(), config).resolve()
-    mirror = _Mirror(folder, origin, record, config)
-    mirror.create()
+    cached = _CachedExport(folder, location, record, config)
+    cached.create()
 
     local = read_manifest(folder)
     manifest = local.model_copy(update={"views": record.manifest.views | local.views})
-    reopen = partial(open_export, origin, content, cache)
-    return _MirroredView(
-        folder, manifest, config, partition, origin.source, mirror, reopen, fetch_shards=mirror.fill
+    reopen = partial(open_export, location, content, cache)
+    return _ExportView(
+        folder, manifest, config, partition, location.source, cached, reopen, fetch_shards=cached.fill
     )
 
 
 @dataclass(frozen=True)
-class _Mirror:
+class _CachedExport:
     """The store in `folder` that stands for one config of an export."""
 
     folder: Path
-    origin: Origin
+    location: ExportLocation
     record: ExportRecord
     config: str
 
@@ -214,15 +214,15 @@ class _Mirror:
             with scratch_folder(self.folder / WORK_FOLDER / job) as scratch:
                 yield scratch
         except OSError as error:
-            raise DatasetError(f"Cannot cache {self.origin} in {self.folder}: {error}") from error
+            raise DatasetError(f"Cannot cache {self.location} in {self.folder}: {error}") from error
 
     @contextmanager
     def _fetched(self, path: str, expected: StoredFile, scratch: Path) -> Iterator[Path]:
         """Give a verified local copy of one of the export's files, and name it if its content is refused."""
-        file = self.origin.fetch(path, scratch)
+        file = self.location.fetch(path, scratch)
         if problem := expected.problem(file):
             raise DatasetError(
-                f"{path} of {self.origin} {problem}. It was changed or damaged after it was exported."
+                f"{path} of {self.location} {problem}. It was changed or damaged after it was exported."
             )
         try:
             yield file
@@ -230,20 +230,20 @@ class _Mirror:
             # Arrow reports damage as an OSError without a number; a full disk has one.
             if isinstance(error, MemoryError) or getattr(error, "errno", None):
                 raise
-            raise DatasetError(f"{path} of {self.origin} is not a sound export: {error}") from error
+            raise DatasetError(f"{path} of {self.location} is not a sound export: {error}") from error
 
 
 @dataclass(frozen=True)
-class _MirroredView(StoredView):
+class _ExportView(StoredView):
     """A view of an export. Its manifest describes every config, but its folder holds only this one."""
 
-    mirror: _Mirror
+    cached: _CachedExport
     reopen: Callable[[str, str], StoredView]
     """Opens any config and partition of the same export."""
 
     @property
     def source_manifest(self) -> Manifest:
-        return self.mirror.record.manifest_with_files
+        return self.cached.record.manifest_with_files
 
     @cached_property
     def table(self) -> pa.Table:
@@ -251,16 +251,16 @@ class _MirroredView(StoredView):
             return super().table
         except DatasetError as error:
             raise DatasetError(
-                f"The cached copy of {self.mirror.origin} is damaged. Delete {self.folder}."
+                f"The cached copy of {self.cached.location} is damaged. Delete {self.folder}."
             ) from error
 
     def verify(self) -> None:
-        origin = self.mirror.origin
+        location = self.cached.location
         with blaming_the_dataset():
-            check_files(origin, self.mirror.record)
+            check_files(location, self.cached.record)
             for config in self.manifest.views:
                 copy = self.reopen(config, "default").folder
-                check_store(copy, f"It is only a cached copy of {origin}. Delete it.")
+                check_store(copy, f"It is only a cached copy of {location}. Delete it.")
 
     def _open_config(self, config: str, partition: str) -> StoredView:
         return self.reopen(config, partition)
