@@ -3,11 +3,13 @@
 No name shows whether a column of a user's table is a result, so only the user can make it an input.
 """
 
+import math
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from blendednet.cases.description import TRAINING_CEILING_KFT
 from blendednet.planform import PARAMETERS
 from hub.errors import DataError, UsageError
 from hub.progress import say
@@ -17,6 +19,14 @@ from hub.text import some
 USUAL_INPUTS = (*PARAMETERS, "alt_kft", "reynolds", "mach", "alpha_deg", "beta_deg")
 FORCES = ("cl", "cd", "cm")
 REFERENCES = ("q", "p_inf", "ref_area", "ref_length")
+FLIGHT_BANDS = {
+    "mach": (0.2, 0.3, 0.4),
+    "alpha_deg": (0, 6, 12),
+    "reynolds": (1e6, 1e7),
+    # 18 kft itself belongs with the lower band, which the partition `altitude` trains on.
+    "alt_kft": (math.nextafter(TRAINING_CEILING_KFT, math.inf),),
+}
+"""The `Task.bands` of the aerodynamic tasks."""
 
 _FILL_OR_CHOOSE = "Fill in the table and convert again, or choose other inputs with --set conditions=A,B."
 
@@ -129,7 +139,7 @@ def _fixed_values(view: StoredView) -> dict[str, float]:
     training = view.rows("train").scalars
     fixed = {}
     for name in _numeric_columns(view):
-        statistics = view.division.statistics[name]
+        statistics = view.statistics[name]
         if statistics.min == statistics.max and not training[name].null_count:
             fixed[name] = statistics.min[0]
     return fixed
@@ -146,4 +156,4 @@ def _results(view: StoredView) -> set[str]:
 
 def _numeric_columns(view: StoredView) -> list[str]:
     """Return the scalar columns that have a number in some training case."""
-    return [name for name in view.record.scalars if name in view.division.statistics]
+    return [name for name in view.record.scalars if name in view.statistics]

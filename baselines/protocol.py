@@ -1,16 +1,17 @@
 """`python -m baselines.protocol`: every model, over several seeds, into one table."""
 
-import json
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from baselines.models import model_paths, require_torch
-from baselines.training.run_folder import SCORE_FILE, check_run, describe_run, results_folder
+from baselines.run import command_arguments
+from baselines.training.run_folder import SCORE_FILE, results_folder
 from hub.cli import CONTEXT, plain_errors
 from hub.errors import DataError, UsageError
 from hub.files import write_atomically
@@ -19,7 +20,6 @@ from hub.text import printable
 
 if TYPE_CHECKING:
     from baselines.models.model import ModelKind
-    from baselines.models.plan import Plan
     from hub.store.reading import StoredView
 
 TABLE_FILE = "results.md"
@@ -88,9 +88,8 @@ def run_protocol(
 
     `presets` gives each model's preset, by its name.
     """
+    from baselines.leaderboard.table import protocol_table
     from baselines.models.model import model_kind
-    from baselines.models.plan import make_plan
-    from baselines.results_table import protocol_table
     from baselines.submission import Submission
 
     table_file = out / (TABLE_FILE if split == "test" else f"{split}-{TABLE_FILE}")
@@ -107,7 +106,7 @@ def run_protocol(
             settings = {**overrides, "seed": seed}
             folder = out / kind.name / f"seed-{seed}"
             try:
-                _finish_run(name, make_plan(kind, preset, settings), settings, view, folder, split)
+                _finish_run(name, kind, preset, settings, view, folder, split)
                 if not Submission(results_folder(folder, split)).card.parameters:
                     seedless.add(name)
                 finished.add(name)
@@ -121,40 +120,40 @@ def run_protocol(
 
 
 def _finish_run(
-    model: str, plan: "Plan", overrides: Mapping[str, Any], view: "StoredView", folder: Path, split: str
+    model: str,
+    kind: "ModelKind",
+    preset: str,
+    settings: Mapping[str, Any],
+    view: "StoredView",
+    folder: Path,
+    split: str,
 ) -> None:
-    """Start or resume one run, unless it is finished."""
-    check_run(folder, describe_run(plan.kind.name, view) | plan.describe())
-    if _is_current(results_folder(folder, split) / SCORE_FILE):
-        say(f"{folder} is finished")
-        return
-    arguments = [
-        model,
-        f"--data={view.source}",
-        f"--partition={view.partition}",
-        f"--out={folder}",
-        f"--split={split}",
-        f"--preset={plan.preset}",
-    ]
-    arguments += [f"--set={key}={json.dumps(value)}" for key, value in overrides.items()]
+    """Start or resume one run, unless it is finished and the present scoring code has scored it."""
+    from baselines.runs.plan import make_plan
+    from baselines.scoring.result import Score
+
+    make_plan(kind, preset, settings, folder=folder).record(view).check(folder)
+    with suppress(OSError, ValueError):
+        score = Score.model_validate_json((results_folder(folder, split) / SCORE_FILE).read_bytes())
+        if score.code == kind.task.code:
+            say(f"{folder} is finished")
+            return
+    options = {
+        "data": view.source,
+        "partition": view.partition,
+        "out": folder,
+        "split": split,
+        "preset": preset,
+    }
+    arguments = command_arguments(model, options, settings)
     if status := launch(arguments):
         raise DataError(
             f"it was killed by signal {-status}" if status < 0 else f"its exit status was {status}"
         )
 
 
-def _is_current(path: Path) -> bool:
-    """Whether `path` holds a score that this code made."""
-    from baselines.scoring.result import Score, current_code
-
-    try:
-        return Score.model_validate_json(path.read_bytes()).code == current_code()
-    except (OSError, ValueError):
-        return False
-
-
 def launch(arguments: Sequence[str]) -> int:
-    """A process for each run: one that crashes or is killed for memory takes no other with it."""
+    """Do one run in its own process, so that a crash stops no other run. Return the exit status."""
     return subprocess.run(
         [sys.executable, "-m", "baselines.run", *arguments], stdout=subprocess.DEVNULL
     ).returncode
@@ -196,7 +195,7 @@ def _choose_presets(
     kinds: Mapping[str, "ModelKind"], preset: str, overrides: Mapping[str, Any]
 ) -> dict[str, str]:
     """Return each model's preset. Settings are checked now, so that a typo does not wait for a day."""
-    from baselines.models.plan import make_plan
+    from baselines.runs.plan import make_plan
 
     if preset != "paper" and not any(preset in kind.presets for kind in kinds.values()):
         raise UsageError(f"None of these models has a preset {preset!r}")

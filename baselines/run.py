@@ -1,6 +1,9 @@
 """Train a model and score it: `baselines.train`, and `python -m baselines.run MODEL`."""
 
+import json
 import os
+import shlex
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +17,7 @@ from hub.progress import say
 from hub.text import printable
 
 if TYPE_CHECKING:
-    from baselines.models.run import Outcome
+    from baselines.runs.run import Outcome
 
 DEFAULT_DATA_MINUTES = 1.5
 
@@ -61,7 +64,7 @@ def train(
     """
     require_torch()
     from baselines.models.model import model_kind
-    from baselines.models.run import Run, prepare_pretrained, prepare_training
+    from baselines.runs.run import Reporting, Run
     from baselines.training.trackers import check_trackers
     from hub.resolve import announce, open_view
 
@@ -72,26 +75,49 @@ def train(
     check_trackers(trackers)
     if split not in ("test", "validation"):
         raise UsageError(f"A run is scored on test or validation, not {split!r}")
-    if pretrained:
-        if preset != "default" or "max_minutes" in settings or reuse or fine_tune:
-            raise UsageError(
-                "--pretrained trains nothing: leave out --preset, --max-minutes, --reuse and --fine-tune"
-            )
-        work = prepare_pretrained(kind, pretrained, settings)
-    else:
-        if data is None and preset == "default":
-            settings.setdefault("max_minutes", DEFAULT_DATA_MINUTES)
-        work = prepare_training(kind, preset, settings, reuse, fine_tune)
+    if pretrained and (preset != "default" or "max_minutes" in settings or reuse or fine_tune):
+        raise UsageError(
+            "--pretrained trains nothing: leave out --preset, --max-minutes, --reuse and --fine-tune"
+        )
     if data is None:
         data = kind.task.default_data
         if data is None:
             raise UsageError(f"{kind.name} needs --data: {kind.task.suitable_data}")
         say(f"No --data was given, so this run uses {data}")
+        if preset == "default" and not pretrained:
+            settings.setdefault("max_minutes", DEFAULT_DATA_MINUTES)
+    out = Path(out or Path("runs", f"{kind.name}-pretrained" if pretrained else kind.name))
 
+    options: dict[str, Any] = {"data": data, "out": out, "preset": preset, "partition": partition}
+    options |= {"split": split, "fine-tune": fine_tune, "pretrained": pretrained, "reuse": reuse}
+    options |= {"track": trackers, "name": name, "author": authors}
+    options["link"] = list(links.values()) if isinstance(links, Mapping) else links
+    command = "python -m baselines.run " + shlex.join(command_arguments(model, options, settings))
+    reporting = Reporting(out, split, entry, trackers, command)
+    if pretrained:
+        run = Run.of_pretrained(kind, pretrained, settings, reporting)
+    else:
+        run = Run.of_training(kind, preset, settings, reporting, reuse, fine_tune)
     view = open_view(data, kind.task.config, partition)
     announce(view)
-    default_out = Path("runs", f"{kind.name}-pretrained" if pretrained else kind.name)
-    return work(Run(view, Path(out or default_out), split, entry, trackers))
+    return run.execute(view)
+
+
+def command_arguments(
+    model: str | type, options: Mapping[str, Any], settings: Mapping[str, Any]
+) -> list[str]:
+    """Write a call as the arguments of `python -m baselines.run`. An option may have a list of values."""
+    if isinstance(model, type):
+        module = sys.modules.get(model.__module__)
+        # A script, or a file that was named as FILE.py:Class, cannot be imported by its module's name.
+        place = module.__spec__.name if module and module.__spec__ else getattr(module, "__file__", "FILE.py")
+        model = f"{place}:{model.__name__}"
+    arguments = [model]
+    for option, values in options.items():
+        for value in values if isinstance(values, list | tuple) else [values]:
+            if value:
+                arguments.append(f"--{option}={value}")
+    return arguments + [f"--set={key}={json.dumps(value, default=str)}" for key, value in settings.items()]
 
 
 def _describe_entry(task: str, name: str | None, authors: Any, links: Any) -> dict[str, Any]:

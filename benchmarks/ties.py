@@ -3,7 +3,7 @@
 import click
 import numpy as np
 
-from baselines.ranking import difference_over_seeds, is_significant
+from baselines.leaderboard.ranking import difference_over_seeds, is_significant
 from baselines.scoring.statistics import on_subsets
 from hub.text import aligned
 

@@ -31,7 +31,7 @@ def open_training_data(data: str, model: AeroDDM, cebgan: AirfoilModel | None) -
     view = open_view(data, TASK.config, model.origin.partition or "default")
     announce(view)
     for trained in (model, cebgan):
-        if trained and trained.origin.fingerprint != view.division.fingerprint:
+        if trained and trained.origin.fingerprint != view.fingerprint:
             raise DataError(f"Each model must have been trained on {data}, in the partition {view.partition}")
     return view
 

@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 from airfoilopt.geometry import POINTS, START_ALPHA_DEG, area, proportions
 from airfoilopt.rows import read_shapes
 from baselines.airfoil.task import MOST_SAMPLES, TASK
-from baselines.models.blocks import answer_in_blocks
 from baselines.models.model import Answers, Model, by_case
+from baselines.models.sampling import answer_in_blocks
 from baselines.scales import Condition, outside_ranges, ranges_of, standardise, standardise_rows
 from baselines.training.settings import Settings
 from hub.errors import DataError, UsageError

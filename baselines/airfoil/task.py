@@ -15,6 +15,7 @@ from airfoilopt.geometry import (
     to_complex,
 )
 from airfoilopt.rows import read_shapes
+from baselines.inputs import FLIGHT_BANDS
 from baselines.scoring.statistics import Metric, mean, total
 from baselines.scoring.task import Evaluation, Picture, Reported, Task
 from baselines.submission import Submission
@@ -225,6 +226,7 @@ class AirfoilTask(Task):
     )
     higher_is_better = ("valid", "valid_outline", "smooth")
     without_best = ("*/spread",)
+    bands = FLIGHT_BANDS
     columns = Columns(names=("sample", "x", "y", "alpha_deg"))
     has_samples = True
     suitable_data = "airfoilopt, or a folder built from it"

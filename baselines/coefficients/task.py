@@ -3,6 +3,7 @@
 import numpy as np
 
 from baselines.design_space import coefficients_of, with_ratio
+from baselines.inputs import FLIGHT_BANDS
 from baselines.scoring.forces import COEFFICIENTS, compare_forces
 from baselines.scoring.statistics import mean
 from baselines.scoring.task import Evaluation, Task
@@ -60,6 +61,7 @@ class CoefficientsTask(Task):
     title = "Coefficient"
     headline = ("ld/mae", "cl/r2", "cd/r2", "cm/r2", "ld/r2")
     # A model's `predict` also gives `ld`. It is taken, and passed over for cl / cd.
+    bands = FLIGHT_BANDS
     columns = Columns(names=(*COEFFICIENTS, "ld"))
     default_data = "blendednet-rans"
 

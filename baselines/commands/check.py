@@ -91,7 +91,7 @@ def _document(result: "Check") -> dict[str, Any]:
 
 
 def _lines(result: "Check") -> list[str]:
-    from baselines.ranking import is_significant
+    from baselines.leaderboard.ranking import is_significant
     from baselines.scoring.report import with_interval
 
     table = [["entry", "compared", "L/D gap", "bias", "R2"]]

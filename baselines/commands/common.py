@@ -68,9 +68,9 @@ def importing_models() -> Iterator[None]:
 
 def load_small_model(kind: type[SomeModel], folder: str | Path, model_class: str | None = None) -> SomeModel:
     """Load a model of planforms or airfoils onto the best device that has float64."""
-    from baselines.training.devices import find_place
+    from baselines.training.devices import find_placement
 
-    return kind.from_pretrained(folder, model_class).to(find_place(needs_float64=True).device)
+    return kind.from_pretrained(folder, model_class).to(find_placement(needs_float64=True).device)
 
 
 def unused_conditions(conditions: Iterable[str], taken: Iterable[str], length: float | None) -> list[str]:

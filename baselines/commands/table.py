@@ -30,7 +30,7 @@ def table(
 
     RUN may also be a folder of them, which is searched.
     """
-    from baselines.results_table import FORMATS, read_board
+    from baselines.leaderboard.table import FORMATS, read_board
 
     names = ",".join(metrics).replace(",", " ").split()
     click.echo(FORMATS[kind](read_board(runs, data, partition, split), names), nl=False)

@@ -3,7 +3,7 @@
 In shapes, B counts cases, P points a case, T the points of all cases, C conditions and K channels.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import accumulate
@@ -40,17 +40,14 @@ class _Cases:
     """Standardised. `spec.unscale` undoes it."""
     areas: Tensor
     """Each point's share of its surface's area, unscaled."""
-    spec: FieldSpec | None = None
-    """The scaling. A loader and `collate` always give it."""
+    spec: FieldSpec
+    """The scaling."""
     indices: Tensor | None = None
     """Each point's row in its own surface."""
     vector_areas: Tensor | None = None
     """Each point's share of its faces' outward area vectors. Pressure acts on these."""
     to_stream: Tensor | None = None
     """(B, 4, 3): turns loads in body axes into cl, cd and cm."""
-
-    def __iter__(self) -> Iterator[Tensor]:
-        return iter(self._tensors().values())
 
     def to(self, device: torch.device | str) -> Self:
         """Return the same batch on `device`."""
@@ -80,13 +77,13 @@ class _Cases:
             raise UsageError("For forces, give the loader forces=True, or the network needs_forces = True")
         if self.to_stream is None:
             raise UsageError(NEEDS_ALPHA)
-        points = self._known_spec.unscale_points(self.points)
-        loads = self._loads(self._known_spec.unscale(values.float()), points, self.vector_areas)
+        points = self.spec.unscale_points(self.points)
+        loads = self._loads(self.spec.unscale(values.float()), points, self.vector_areas)
         return (loads[:, :, None] * self.to_stream).sum(dim=1).float()
 
     def mirrored(self, chosen: Tensor) -> Self:
         """Return the batch with the `chosen` (B,) cases reflected in the plane of symmetry."""
-        spec = self._known_spec
+        spec = self.spec
         span = 3 - up_axis(spec.reference.up)
         centre, half_size = spec.point_scale
         at_points = self._at_points(chosen.to(self.points.device))
@@ -103,12 +100,6 @@ class _Cases:
             # Sideslip changes sign, and with it the side force's share of the drag.
             changed["to_stream"] = _reflect(self.to_stream.mT, 3, chosen[:, None]).mT.contiguous()
         return replace(self, **changed)
-
-    @property
-    def _known_spec(self) -> FieldSpec:
-        if self.spec is None:
-            raise UsageError("This needs the batch's scaling: make the batch with spec=...")
-        return self.spec
 
     def _tensors(self) -> dict[str, Tensor]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -155,7 +146,7 @@ class Batch(_Cases):
     def _loads(self, channels: Mapping[str, Tensor], points: Tensor, vectors: Tensor) -> Tensor:
         assert self.weights is not None
         areas, vectors = self.areas * self.weights, vectors * self.weights[..., None]
-        return body_loads(channels, points, areas, vectors, self._known_spec.reference)
+        return body_loads(channels, points, areas, vectors, self.spec.reference)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -217,7 +208,7 @@ class MeshBatch(_Cases):
             rows = slice(stop - size, stop)
             of_case = {name: values[rows] for name, values in channels.items()}
             loads.append(
-                body_loads(of_case, points[rows], self.areas[rows], vectors[rows], self._known_spec.reference)
+                body_loads(of_case, points[rows], self.areas[rows], vectors[rows], self.spec.reference)
             )
         return torch.stack(loads)
 

@@ -12,8 +12,8 @@ from baselines.fields.loader import SurfaceLoader
 from baselines.fields.network import check_prediction
 from baselines.fields.surrogate import Surrogate
 from baselines.models.model import model_kind
-from baselines.models.plan import make_plan
-from baselines.models.run import new_model
+from baselines.runs.plan import make_plan
+from baselines.runs.run import new_model
 from baselines.training.trainer import check_loss
 from hub.errors import DataError, UsageError
 from hub.resolve import Data, open_view

@@ -38,7 +38,7 @@ def random_for(*keys: int) -> np.random.Generator:
     return np.random.default_rng(keys)
 
 
-class Source:
+class SurfaceReader:
     """Reads and scales the surfaces of a split."""
 
     def __init__(self, rows: "Rows | Dataset", spec: FieldSpec, names: Sequence[str]) -> None:
@@ -118,7 +118,7 @@ class _Surface:
 class Kept:
     """The surfaces that are kept once they are read, and where."""
 
-    def __init__(self, source: Source, keep: Keep, device: torch.device, processes: int) -> None:
+    def __init__(self, source: SurfaceReader, keep: Keep, device: torch.device, processes: int) -> None:
         self._source = source
         self._surfaces: dict[int, _Surface] = {}
         self.device = device if keep == "device" else _CPU
@@ -156,7 +156,9 @@ class Kept:
 class Draws:
     """Draws points of cases. Which points depends only on the seed, the epoch and the case."""
 
-    def __init__(self, source: Source, kept: Kept, points: int, seed: int, by_area: bool, pins: bool) -> None:
+    def __init__(
+        self, source: SurfaceReader, kept: Kept, points: int, seed: int, by_area: bool, pins: bool
+    ) -> None:
         self._source, self._kept = source, kept
         self._points, self._seed, self._by_area, self._pins = points, seed, by_area, pins
         # A read costs as much for few points as for many, so each serves several epochs.

@@ -17,7 +17,7 @@ from baselines.fields.batch import (
     scaled_conditions,
     stream_matrices,
 )
-from baselines.fields.draws import Draws, Keep, Kept, Source, random_for
+from baselines.fields.draws import Draws, Keep, Kept, SurfaceReader, random_for
 from baselines.fields.spec import FieldSpec
 from hub.errors import UsageError
 from hub.store.reading import Rows
@@ -93,7 +93,7 @@ class SurfaceLoader:
             names.append("areas")
         if forces:
             names.append("vector_areas")
-        self._source = Source(rows, spec, MESH_ARRAYS if points is None else names)
+        self._source = SurfaceReader(rows, spec, MESH_ARRAYS if points is None else names)
         cases = len(self._source.scalars)
         if cases < world_size:
             raise UsageError(f"{cases} cases are too few for {world_size} processes")

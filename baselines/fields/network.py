@@ -11,9 +11,10 @@ from baselines.fields.loader import SurfaceLoader
 from baselines.fields.loss import relative_loss
 from baselines.fields.spec import FieldSpec
 from baselines.models.part import Part, Parts
-from baselines.training.devices import Place
+from baselines.training.devices import Placement
+from baselines.training.run_folder import MAIN_PART
 from baselines.training.settings import MeshTraining, SurfaceTraining, Training
-from hub.errors import DataError
+from hub.errors import DataError, UsageError
 from hub.store.reading import Rows, StoredView
 
 
@@ -26,7 +27,7 @@ class FieldNetwork(Part):
     In shapes, B counts cases, P points, C conditions and K channels.
     """
 
-    name = "network"
+    name = MAIN_PART
     TrainingSettings: ClassVar[type[Training]] = SurfaceTraining
     alone_in = "baselines.fields.surrogate:Surrogate"
 
@@ -78,6 +79,15 @@ class FieldNetwork(Part):
             pieces.append(predicted[0])
         return torch.cat(pieces)
 
+    def by_member(self, points: Tensor, normals: Tensor, conditions: Tensor) -> Tensor:
+        """For an ensemble: return every member's prediction, as (members, B, P, K)."""
+        raise UsageError(f"{type(self).__name__} is not an ensemble, so it has no members")
+
+    @property
+    def relies_on_loft(self) -> bool:
+        """Whether it places points on the planform's loft. Trained on lofts alone, it suits no other mesh."""
+        return False
+
     def before_training(self, view: StoredView, parts: Parts) -> None:
         self.prepare(self.spec.cases(view, "train"))
 
@@ -93,11 +103,11 @@ class FieldNetwork(Part):
         return 0 if getattr(settings, "by_area", False) else settings.area_power
 
     def make_loaders(
-        self, view: StoredView, parts: Parts, settings: MeshTraining, place: Place
+        self, view: StoredView, parts: Parts, settings: MeshTraining, placement: Placement
     ) -> tuple[SurfaceLoader, SurfaceLoader | None]:
         options = settings.model_dump(include={"points", "by_area", "keep", "workers"})
         options |= self.loader_options()
-        options |= {"device": place.device, "rank": place.rank, "world_size": place.processes}
+        options |= {"device": placement.device, "rank": placement.rank, "world_size": placement.world_size}
         is_augmented = type(self).augment_batch is not FieldNetwork.augment_batch
         training = SurfaceLoader(
             self.spec.cases(view, "train"),
@@ -108,9 +118,9 @@ class FieldNetwork(Part):
             transform=self.augment_batch if is_augmented else None,
             **options,
         )
-        most = settings.validation_cases and max(settings.validation_cases, place.processes)
+        most = settings.validation_cases and max(settings.validation_cases, placement.world_size)
         held_out = validation_rows(view, self.spec, most)
-        if len(held_out) < place.processes:
+        if len(held_out) < placement.world_size:
             return training, None
         batch_size = min(settings.batch_size, settings.cases_a_pass or settings.batch_size)
         return training, SurfaceLoader(held_out, self.spec, batch_size=batch_size, **options)

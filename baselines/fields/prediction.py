@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from baselines.fields.channels import integrate
-from baselines.fields.models.wingnet import WingNet
 from baselines.fields.ranges import leading_edge_offset, other_units, planform_disagrees, points_outside
 from baselines.fields.spec import FieldSpec
 from baselines.fields.surrogate import Surrogate
@@ -18,11 +17,9 @@ from blendednet.loft import loft
 from blendednet.mesh.formats import parse_vtk, read_stl
 from blendednet.mesh.legacy_vtk import SIGNATURE
 from blendednet.mesh.raw import MAX_FILE_BYTES, check_limit
-from blendednet.mesh.sheet import make_sheet
 from blendednet.mesh.surface import Surface, make_surface
+from blendednet.mesh.triangle_mesh import make_triangle_mesh
 from blendednet.planform import PARAMETERS
-from blendednet.rans.builder import Rans
-from blendednet.release.builders import false_drag_warnings
 from hub.errors import BadCase, DataError, UsageError
 
 LOFT_POINTS = 20_000
@@ -100,7 +97,7 @@ def predict_design(
         *outside_ranges(spec.ranges, conditions),
         *points_outside(spec, _used_points(surface)),
         *disagreements,
-        *false_drag_warnings(model.origin.dataset, conditions.get("mach")),
+        *model.origin.dataset_facts.drag_warnings(model.origin.dataset, conditions.get("mach")),
     ]
     if not all(np.isfinite(values).all() for values in fields.values()):
         raise DataError("\n".join(["The model gave NaN or infinite values.", *warnings]))
@@ -118,15 +115,12 @@ def predict_design(
 
 def _require_known_shape(model: Surrogate, conditions: Mapping[str, float], surface: Surface) -> None:
     """Refuse a mesh that is not the planform's loft, if the model saw only lofts and relies on them."""
-    network = model.network
-    if not (isinstance(network, WingNet) and network.features.is_lofted):
-        return
-    if model.origin.dataset != Rans.about.name:
+    if not (model.network.relies_on_loft and model.origin.dataset_facts.lofted):
         return
     offset = leading_edge_offset({**model.spec.constants, **conditions}, _used_points(surface))
     if offset > LOFT_TOLERANCE:
         raise DataError(
-            f"This model knows only the lofts of {Rans.about.name}, but the mesh's leading edge is "
+            f"This model knows only the lofts of {model.origin.dataset}, but the mesh's leading edge is "
             f"{offset:.2g} centreline lengths from its planform's, so its drag would be wrong. "
             "Leave out the mesh, or use a model that was trained on meshes like it."
         )
@@ -140,8 +134,8 @@ def read_mesh(path: Path, up: str = "z") -> Surface:
         if path.suffix.lower() == ".stl":
             points, faces = read_stl(content)
         elif SIGNATURE.match(content) or b"<VTKFile" in content[:4096]:
-            sheet = make_sheet(parse_vtk(content), None)
-            points, faces = sheet.points, sheet.faces
+            mesh = make_triangle_mesh(parse_vtk(content), None)
+            points, faces = mesh.points, mesh.faces
         else:
             raise BadCase("it is not a .vtk, .vtp, .vtu or .stl surface")
         return make_surface(points, faces, {}, up)

@@ -32,7 +32,7 @@ class FieldSpec(BaseModel):
     @classmethod
     def from_view(cls, view: StoredView, conditions: Sequence[str] | None = None) -> Self:
         """Measure the training split. `conditions` replace the dataset's own inputs."""
-        training, statistics = view.rows("train"), view.division.statistics
+        training, statistics = view.rows("train"), view.statistics
         if not len(training):
             raise DataError(f"{view.folder} has no training cases in the partition {view.partition}")
         names = choose_inputs(view, conditions)

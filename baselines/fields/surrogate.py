@@ -16,16 +16,16 @@ from baselines.fields.batch import collate, scalars_of
 from baselines.fields.forces import to_numpy
 from baselines.fields.models import authors
 from baselines.fields.models.filmnet import FiLMNet
-from baselines.fields.models.wingnet import WingNet
 from baselines.fields.network import FieldNetwork, MeshNetwork, check_prediction, validation_rows
 from baselines.fields.ranges import points_outside
 from baselines.fields.spec import FieldSpec
 from baselines.fields.task import TASK
+from baselines.history import Origin
 from baselines.models.model import Answers, Model, model_kind
-from baselines.models.saving import WEIGHTS_FILE, Origin, model_folder
+from baselines.models.saving import WEIGHTS_FILE, model_folder
 from baselines.scoring.evaluator import Evaluator
 from baselines.training.settings import Settings
-from baselines.training.trainer import Scorer
+from baselines.training.trainer import ValidationScorer
 from hub.errors import DataError, UsageError
 from hub.progress import progress_bar
 from hub.store.reading import Rows, StoredView
@@ -46,18 +46,9 @@ class Surrogate(Model):
     task = TASK
     Spec = FieldSpec
     chooses_inputs = True
-    is_one_network = True
     is_small = False
     example = 'from baselines import Surrogate\n\nSurrogate.from_pretrained("this folder").predict(row)'
     spec: FieldSpec
-
-    def __init__(self, name: str, network: FieldNetwork, origin: Origin) -> None:
-        super().__init__(name, network.spec, {FieldNetwork.name: network}, Settings(), origin)
-
-    @classmethod
-    def assemble(cls, name: str, spec: Any, parts: Mapping[str, Any], options: Any, origin: Origin) -> Self:
-        (network,) = parts.values()
-        return cls(name, network, origin)
 
     @classmethod
     def from_pretrained(cls, folder: str | os.PathLike[str] = SHIPPED, model: Any = None) -> Self:
@@ -75,7 +66,8 @@ class Surrogate(Model):
         if model is not None and model_kind(model).name != kind.name:
             raise UsageError(f"{folder} holds a {kind.name}, not a {model_kind(model).name}")
         origin = Origin(dataset=authors.DATASET, note=authors.NOTE)
-        return cls(kind.name, authors.read_authors_network(local), origin)
+        network = authors.read_authors_network(local)
+        return cls(kind.name, network.spec, {network.name: network}, Settings(), origin)
 
     @property
     def network(self) -> FieldNetwork:
@@ -107,10 +99,8 @@ class Surrogate(Model):
 
     @torch.no_grad()
     def predict_members(self, case: Mapping[str, Any]) -> dict[str, np.ndarray]:
-        """Return each channel's (members, N) values, from a WingNet's members. `predict` gives their mean."""
+        """Return each channel's (members, N) values, for an ensemble. `predict` gives their mean."""
         network = self.network.eval()
-        if not isinstance(network, WingNet):
-            raise UsageError(f"Only a wingnet has members, and this is a {self.name}")
         inputs = self._scaled_inputs(*_points_and_normals(case), case)
         points, normals, conditions = (values[None] for values in inputs)
         pieces = zip(points.split(CHUNK_POINTS, dim=1), normals.split(CHUNK_POINTS, dim=1), strict=True)
@@ -187,7 +177,7 @@ class Surrogate(Model):
         step = math.ceil(len(case["points"]) / PROBE_POINTS)
         return case | {name: case[name][::step] for name in ("points", "normals")}
 
-    def scorer(self, view: StoredView, settings: Any) -> Scorer:
+    def scorer(self, view: StoredView, settings: Any) -> ValidationScorer:
         """Score whole validation surfaces: all if that chooses the checkpoint, or else a cheap few."""
         rows = validation_rows(view, self.spec, settings.validation_cases)
         length = fmean(piece.length for piece in rows.slices("points"))
@@ -203,7 +193,9 @@ class Surrogate(Model):
                 evaluator.add(case["case_id"], **self.predict(case))
             return float(evaluator.ranked_value())
 
-        return Scorer(score, len(rows) * length / (drawn * settings.batch_size), settings.select_by_score)
+        return ValidationScorer(
+            score, len(rows) * length / (drawn * settings.batch_size), settings.select_by_score
+        )
 
     @classmethod
     def inherit_spec(cls, spec: FieldSpec, saved: FieldSpec) -> FieldSpec:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from baselines.fields.channels import CHANNELS
 from baselines.fields.metrics import DEVIATIONS, FieldsTally
+from baselines.inputs import FLIGHT_BANDS
 from baselines.scoring.result import Score
 from baselines.scoring.task import Evaluation, Picture, Reported, Task
 from baselines.submission import Card, Submission
@@ -87,6 +88,7 @@ class FieldsTask(Task):
     title = "Forward"
     headline = (*(f"{channel}/area_rel_l2" for channel in CHANNELS), "cl/mae", "cd/mae")
     without_best = ("*/coverage_*",)
+    bands = FLIGHT_BANDS
     columns = Columns(
         names=(*CHANNELS, *DEVIATIONS.values()),
         vectors={"cf": FRICTIONS, "cf_std": tuple(DEVIATIONS[channel] for channel in FRICTIONS)},

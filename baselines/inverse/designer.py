@@ -13,7 +13,6 @@ from baselines.inverse.model import InverseModel, PlanformModel
 from baselines.inverse.search import Problem, land, reachable, spread_out
 from baselines.scales import outside_ranges, standardise
 from blendednet.planform import is_valid
-from blendednet.release.builders import false_drag_warnings
 from hub.errors import DataError, UsageError
 
 if TYPE_CHECKING:
@@ -90,7 +89,7 @@ def propose_designs(
     space.require_planform("this model")
     box = _narrowed_box(space, bounds or {})
     warnings = outside_ranges(space.ranges, conditions)
-    warnings += false_drag_warnings(model.origin.dataset, conditions.get("mach"))
+    warnings += model.origin.dataset_facts.drag_warnings(model.origin.dataset, conditions.get("mach"))
     problem = model.pose(standardise(space.conditions, conditions)[None], np.array([target]), box)
     ends, extremes = reachable(surrogate, problem)
     lowest, highest = ends[0].tolist()

@@ -13,9 +13,9 @@ from baselines.design_space import DESIGNS_A_CASE, DesignSpace, lift_to_drag
 from baselines.inverse.search import Problem, reachable
 from baselines.inverse.surrogate import CoefficientNetwork
 from baselines.inverse.task import TASK, accuracy, judged_space
-from baselines.models.blocks import answer_in_blocks
 from baselines.models.model import Answers, Model, by_case
 from baselines.models.part import Part
+from baselines.models.sampling import answer_in_blocks
 from baselines.scales import standardise, standardise_rows
 from baselines.scoring.statistics import Metric, mean
 from baselines.training.settings import Settings

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
 from baselines.design_space import BOX_TOLERANCE, DESIGNS_A_CASE, DesignSpace, lift_to_drag, with_ratio
-from baselines.inputs import undecided_columns
+from baselines.inputs import FLIGHT_BANDS, undecided_columns
 from baselines.inverse.judge import Judge, judge_of
 from baselines.scoring.score import DEFAULT_PARTITION
 from baselines.scoring.statistics import Metric, constant, mean, r2_of_errors
@@ -32,6 +32,7 @@ PROBES = 1000
 """How many uniform designs must all miss a target on one side, for it to count as nearly out of reach."""
 RECOVERED_MRE = 0.2
 OWN_JUDGE = "it chose its own judge's inputs. A dataset that is converted with --inputs has one judge for all"
+PARTIAL_JUDGE = "its judge was fitted on a subset of the table, and so is not the dataset's own"
 
 
 def evaluate(submission: Submission, view: StoredView, rows: Rows) -> Evaluation:
@@ -54,18 +55,20 @@ def evaluate(submission: Submission, view: StoredView, rows: Rows) -> Evaluation
     metrics |= {name: mean(values) for name, values in spreads.items()}
     metrics["valid"] = mean(valid_shares)
     metrics |= recovery(designs, true_designs)
+    not_ranked = OWN_JUDGE if undecided_columns(view) else _too_alike(spreads, judge, space, rows)
     return Evaluation(
         metrics,
         np.abs(judged - targets[:, None]).mean(axis=1),
         # One design a case, since in the mean of a hundred the misses would cancel.
         {"ld/true": targets, "ld/predicted": judged[:, 0], **spreads},
         tie_margin=judge.error,
-        not_ranked=OWN_JUDGE if undecided_columns(view) else _too_alike(spreads, judge, space, rows),
+        not_ranked=not_ranked if view.held.has_every_case else PARTIAL_JUDGE,
     )
 
 
 def judged_space(view: StoredView, model_inputs: list[str] | None) -> DesignSpace:
     """Return the space that designs are judged in: the dataset's or, if it is undecided, the model's."""
+    view.require("train")
     space = DesignSpace.from_view(view, model_inputs if undecided_columns(view) else None)
     space.require_planform(str(view.folder))
     return space
@@ -199,9 +202,11 @@ class InverseTask(Task):
     )
     higher_is_better = ("*/r2", "mpd", "min_dist", "distinct", "mre/*", "valid")
     without_best = ("judge/cv_mae",)
+    bands = FLIGHT_BANDS
     columns = Columns(names=("sample", *PARAMETERS))
     solver_check = "baselines.inverse.board_check:check_entries"
     has_samples = True
+    needs_every_split = True
     default_data = "blendednet-rans"
     reported = (TABLE_9,)
     parity_labels = ("target", "first design's judged")

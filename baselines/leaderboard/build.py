@@ -6,18 +6,35 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from baselines.leaderboard.entries import Admissions, Refusal
-from baselines.leaderboard.folder import check_site_folder, write_site
+from pydantic import TypeAdapter, ValidationError
+
+from baselines.leaderboard.entries import EntryScorer, Refusal
+from baselines.leaderboard.ranking import Board, ScoredRun, group_seeds
 from baselines.leaderboard.site import render_site
-from baselines.ranking import Board, Run, group_seeds
 from baselines.scoring.cache import ScoreCache
 from baselines.scoring.score import DEFAULT_PARTITION
 from baselines.scoring.task import task_names
 from baselines.submission.finding import find_folders
 from baselines.submission.reader import one_footer_reader
 from hub.errors import DataError, UsageError
+from hub.folders import Output, write_files
 from hub.progress import say
 from hub.resolve import Data
+from hub.store.manifest import InnerPath
+
+RECORD_FILE = ".leaderboard-files.json"
+_PATHS = TypeAdapter(list[InnerPath])
+
+
+def _files_of_site(folder: Path) -> dict[str, None]:
+    """Return the files that an earlier site lists as its own. Each may be replaced."""
+    try:
+        return dict.fromkeys(_PATHS.validate_json((folder / RECORD_FILE).read_bytes()))
+    except ValidationError as error:
+        raise DataError(f"{folder / RECORD_FILE} is damaged. Choose a new or empty --out.") from error
+
+
+SITE = Output("a leaderboard", RECORD_FILE, _files_of_site)
 
 
 def build_leaderboard(
@@ -43,24 +60,25 @@ def build_leaderboard(
         raise DataError(f"{submissions} is not a folder")
     if root.is_relative_to(out.resolve()):
         raise UsageError(f"--out {out} holds the submissions. Give the site a folder of its own.")
-    check_site_folder(out)  # This refuses a wrong folder before the slow part.
+    SITE.check(out)  # This refuses a wrong folder before the slow part.
 
     cache = ScoreCache(refresh=rescore)
-    admissions = Admissions(root, datasets, cache)
+    scorer = EntryScorer(root, datasets, cache)
     with one_footer_reader():
-        verdicts = [admissions.admit(folder) for folder in find_folders(root, skipped=out.resolve())]
+        verdicts = [scorer.score_folder(folder) for folder in find_folders(root, skipped=out.resolve())]
         refused = [verdict for verdict in verdicts if isinstance(verdict, Refusal)]
-        boards = make_boards(verdict for verdict in verdicts if isinstance(verdict, Run))
+        boards = make_boards(verdict for verdict in verdicts if isinstance(verdict, ScoredRun))
         if check:
             boards = [_checked(board, check, solver_options or {}) for board in boards]
             if not any(board.check for board in boards):
                 say("No ranked entry is for a task that has a solver's check, so --check did nothing")
         site = render_site(boards, refused, cache)
-    write_site(out, site)
+    with SITE.replacing(out) as draft:
+        write_files(draft, site | {RECORD_FILE: _PATHS.dump_json(list(reversed(site)), indent=2)})
     return boards, refused
 
 
-def make_boards(runs: Iterable[Run]) -> list[Board]:
+def make_boards(runs: Iterable[ScoredRun]) -> list[Board]:
     """Return a board for each dataset, task and partition: real data and default partitions first."""
     runs_of = defaultdict(list)
     for run in runs:

@@ -1,6 +1,7 @@
 """The site's pictures: each entry's own, and accuracy against cost."""
 
 from collections.abc import Callable, Sequence
+from importlib.metadata import version
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from matplotlib.transforms import Bbox
 from pydantic import BaseModel, ConfigDict
 
 from baselines.leaderboard.entries import blames_no_entry
-from baselines.ranking import Board, Run
+from baselines.leaderboard.ranking import Board, ScoredRun
 from baselines.scoring.cache import ScoreCache
 from baselines.scoring.parity import draw_parity
 from baselines.scoring.task import get_task
@@ -52,7 +53,7 @@ class EntryPictures(NamedTuple):
     """The worst case, with a rival's prediction too."""
 
 
-def entry_pictures(run: Run, rival: Run | None, cache: ScoreCache) -> EntryPictures:
+def entry_pictures(run: ScoredRun, rival: ScoredRun | None, cache: ScoreCache) -> EntryPictures:
     """Draw a run's pictures, or take them from the cache. Only the curves change with the rival."""
     task, score = get_task(run.score.task), run.score
     both = [run.submission, rival.submission] if rival else [run.submission]
@@ -62,7 +63,9 @@ def entry_pictures(run: Run, rival: Run | None, cache: ScoreCache) -> EntryPictu
             return Pictures(files={name: encode(figure) for name, figure in draw().items() if figure})
 
         try:
-            return cache.recall(Pictures, make, run.view, sources, kind).files
+            return cache.get_or_make(
+                Pictures, make, run.view, sources, f"{kind} {version('blendednet')}"
+            ).files
         except Exception as error:  # The entry has been scored, so it keeps its place without this picture.
             if blames_no_entry(error):
                 raise
@@ -107,7 +110,7 @@ def draw_cost(board: Board, cost: str) -> Figure | None:
     choices = [[str(standing.rank)] for standing in shown]
     if len(shown) <= MOST_NAMED:
         for labels, standing in zip(choices, shown, strict=True):
-            labels.insert(0, f"{standing.rank} {one_line(standing.entry.card.name, 16)}")
+            labels.insert(0, f"{standing.rank} {one_line(standing.entry.label, 16)}")
     _label_points(axes, np.column_stack([costs, values]), choices)
     return figure
 

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import cast
 
-from baselines.ranking import Run, settings_beside
+from baselines.leaderboard.ranking import ScoredRun, settings_beside
 from baselines.scoring.cache import ScoreCache
 from baselines.scoring.result import Score
-from baselines.scoring.score import DEFAULT_PARTITION, task_of
+from baselines.scoring.score import DEFAULT_PARTITION, is_made_for, task_of
+from baselines.scoring.task import Task
 from baselines.submission import Card, Submission
 from baselines.submission.finding import open_without_links
 from hub.builder import builder_names
@@ -32,28 +32,28 @@ class Refusal:
     reason: str
 
 
-class Admissions:
+class EntryScorer:
     """Scores the folders under `root`, each on the one of `datasets` that it fits."""
 
     def __init__(self, root: Path, datasets: Sequence[Data], scores: ScoreCache) -> None:
         self._root, self._datasets, self._scores = root, datasets, scores
-        self._open = cast(Callable[..., StoredView], cache(open_view))
+        self._open: Callable[..., StoredView] = cache(Task.open)
         self._dataset_names: dict[Path, str] = {}
         for data in datasets:
             # Opened now, so that a wrong --data fails the run and is not held against each submission.
             # A name waits for a submission's config: its default one may be a download that no entry needs.
             if not (isinstance(data, str) and data in builder_names()):
-                view = self._open(data)
+                view = open_view(data)
                 self._dataset_names[view.folder] = view.manifest.name
 
-    def admit(self, folder: Path) -> Run | Refusal:
+    def score_folder(self, folder: Path) -> ScoredRun | Refusal:
         """Score one folder. Whatever a stranger's files provoke, the result is only a refusal."""
         place = printable(folder.name if folder == self._root else folder.relative_to(self._root).as_posix())
         submission = None
         try:
             submission = open_without_links(folder)
             view, score = self._score(submission)
-            return Run(place, submission, view, score, settings_beside(submission))
+            return ScoredRun(place, submission, view, score, settings_beside(submission))
         except Exception as error:
             if blames_no_entry(error):
                 raise
@@ -80,11 +80,11 @@ class Admissions:
 
     def _candidates(self, card: Card) -> list[StoredView]:
         """Return the views that a card's task, partition and fingerprint allow."""
-        config, partition = task_of(card).config, card.partition or DEFAULT_PARTITION
+        task, partition = task_of(card), card.partition or DEFAULT_PARTITION
         views: dict[str, StoredView] = {}
         for data in self._datasets:
             try:
-                view = self._open(data, config, partition)
+                view = self._open(task, data, partition, "test")
                 has_cases = len(view.rows("test")) > 0
             except UsageError:  # It has no such config or partition.
                 continue
@@ -92,19 +92,18 @@ class Admissions:
                 raise DatasetError(str(error)) from error
             self._dataset_names[view.folder] = view.manifest.name
             if has_cases:
-                views.setdefault(view.division.fingerprint, view)
+                views.setdefault(view.fingerprint, view)
         if not views:
             raise DataError(
                 f"No dataset here has test cases for the task {card.task} in the partition {partition}"
             )
-        if card.fingerprint is None:
-            return list(views.values())
-        if card.fingerprint not in views:
+        fitting = [view for view in views.values() if is_made_for(card, view)]
+        if not fitting:
             raise DataError(
                 f"It was made for the fingerprint {card.fingerprint}, and the partition {partition} is "
                 f"scored here on: {_fingerprints(list(views.values()))}"
             )
-        return [views[card.fingerprint]]
+        return [views[card.fingerprint]] if card.fingerprint in views else fitting
 
     def _reason(self, error: Exception) -> str:
         """Say why a submission is refused, without any path of this machine."""
@@ -131,4 +130,4 @@ def blames_no_entry(error: BaseException) -> bool:
 
 
 def _fingerprints(views: Sequence[StoredView]) -> str:
-    return ", ".join(f"{view.division.fingerprint} for {view.manifest.label}" for view in views)
+    return ", ".join(f"{view.fingerprint} for {view.manifest.label}" for view in views)

@@ -15,7 +15,7 @@ from markupsafe import Markup
 
 from baselines.leaderboard.charts import COST_LABELS, briefly, draw_cost, entry_pictures
 from baselines.leaderboard.entries import Refusal
-from baselines.ranking import COSTS, Board, Entry, Standing
+from baselines.leaderboard.ranking import COSTS, Board, Entry, Standing
 from baselines.scoring.cache import ScoreCache
 from baselines.scoring.report import (
     TOO_FEW,
@@ -126,6 +126,7 @@ def _entry_document(board: Board, standing: Standing) -> dict[str, Any]:
         "page": _page(entry),
         "tied_with": [other.entry.folder for other in standing.ties],
         **entry.card.model_dump(include=CARD_KEYS),
+        "label": entry.label,
         "note": entry.card.remark,
         "not_ranked": entry.not_ranked,
         "runs": [{"folder": run.folder, "seed": run.seed, "value": run.score.value()} for run in entry.runs],

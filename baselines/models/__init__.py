@@ -1,4 +1,4 @@
-"""What every model shares, and the registry of models. Each model lives in its task's folder."""
+"""What models are made of: base classes, layers and saved files. `MODELS` says where each model lives."""
 
 import importlib.util
 
@@ -43,5 +43,5 @@ def model_paths() -> dict[str, str]:
 
 def require_torch() -> None:
     """Say how to install the optional dependencies, if one is missing. Call it before importing a model."""
-    if not all(importlib.util.find_spec(name) for name in ("torch", "accelerate", "safetensors")):
+    if not all(importlib.util.find_spec(name) for name in ("torch", "safetensors")):
         raise DataError("Models need torch. Install it with: pip install 'blendednet[baselines]'")

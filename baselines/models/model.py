@@ -4,7 +4,6 @@ import inspect
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
@@ -15,12 +14,12 @@ import torch
 from pydantic import BaseModel
 from torch import nn
 
+from baselines.history import Origin
 from baselines.models import model_paths
 from baselines.models.part import Part
 from baselines.models.saving import (
     Calibration,
     Config,
-    Origin,
     digest,
     load_weights,
     model_card,
@@ -28,11 +27,11 @@ from baselines.models.saving import (
     reading_model,
     save_model,
 )
-from baselines.models.source import import_class, source_digest, source_of
+from baselines.own_code import Files, code_hash, code_of, import_class
 from baselines.scoring.statistics import Metric
 from baselines.scoring.task import Task
 from baselines.training.settings import Settings
-from baselines.training.trainer import Scorer
+from baselines.training.trainer import ValidationScorer
 from hub import markdown
 from hub.errors import DataError, UsageError
 from hub.progress import say
@@ -77,8 +76,8 @@ class Model:
     """Whether it has the setting `conditions`, which `Spec.from_view` then takes."""
     submits: ClassVar[bool] = True
     """If not, a run reports only the `metrics` of its answers."""
-    is_one_network: ClassVar[bool] = False
-    """Whether it is just its one part. Settings, weights and checkpoints are then not filed by part."""
+    version: ClassVar[int] = 1
+    """Raise it when one of our models learns or answers differently, so that its old runs are not resumed."""
     is_small: ClassVar[bool] = True
     """A small model runs in one process, and may use float64, which a Mac's MPS lacks."""
     example: ClassVar[str] = ""
@@ -97,11 +96,6 @@ class Model:
         """What gives its predictions intervals, if they were measured for these very weights."""
         self.kind: ModelKind | None = None
         """What it was made from, unless it was put together by hand."""
-
-    @classmethod
-    def assemble(cls, name: str, spec: Any, parts: Mapping[str, Part], options: Any, origin: Origin) -> Self:
-        """Make a model of these parts. A subclass whose constructor takes other arguments writes this."""
-        return cls(name, spec, parts, options, origin)
 
     @property
     def network(self) -> nn.Module:
@@ -138,14 +132,14 @@ class Model:
     def check_answers(self, rows: Rows) -> None:
         """Raise if its present weights would answer these rows in a way that cannot be trusted."""
 
-    def scorer(self, view: StoredView, settings: Any) -> Scorer | None:
+    def scorer(self, view: StoredView, settings: Any) -> ValidationScorer | None:
         """Return what gives the ranking metric at each validation, if that can be known while it trains."""
         return None
 
     @classmethod
     def inherit_spec(cls, spec: Any, saved: Any) -> Any:
         """Return the spec of a model that is fine-tuned from one with the `saved` spec."""
-        raise NotImplementedError
+        raise UsageError("Only models of fields are fine-tuned. Others take trained parts with --reuse.")
 
     def inherit_weights(self, saved: Self, view: StoredView) -> None:
         """Take a saved model's weights, to fine-tune them."""
@@ -165,25 +159,26 @@ class Model:
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         """Write the weights as safetensors, the sizes and scaling as JSON, and a model card."""
-        sizes = {name: part.sizes.model_dump() for name, part in self.parts.items()}
-        config = Config(model=self.name, sizes=sizes, spec=self.spec.model_dump(), origin=self.origin)
-        if self.is_one_network:
-            (config.sizes,) = sizes.values()
-        else:
-            config.options = self.options.model_dump()
-            config.minutes = self.minutes
-        config.calibration = self.calibration
+        is_own = self.kind.is_own if self.kind else self.name not in model_paths()
+        config = Config(
+            model=self.name,
+            own_class=is_own or None,
+            code=code_hash(self.kind.files) if self.kind else None,
+            sizes={name: part.sizes.model_dump() for name, part in self.parts.items()},
+            options=self.options.model_dump(),
+            spec=self.spec.model_dump(),
+            origin=self.origin,
+            minutes=self.minutes,
+            calibration=self.calibration,
+        )
         example = self.example
-        if self.kind:
-            config.source = self.kind.source_digest
-        if self.name not in model_paths() or (self.kind and self.kind.is_own):
-            config.own_class = True
+        if is_own:
             example = example.replace('"this folder"', f'"this folder", {self.name}')
         summary = f"{self.summary} {self.parameter_count:,} parameters."
         if self.calibration:
             summary = " ".join([summary, *map(markdown.escape, self.calibration.describe())])
         card = model_card(self.name, summary, self.origin, self.spec.ranges, example)
-        save_model(Path(folder), config, self.network, card)
+        save_model(Path(folder), config, nn.ModuleDict(self.parts), card)
 
     def push_to_hub(self, repo_id: str, public: bool = False, replace: bool = False) -> str:
         """Upload it to the Hugging Face Hub as `org/name`, and return its page. Its code does not go along.
@@ -217,7 +212,7 @@ class Model:
             kind = _kind_of_saved(place, config, given)
             cls._require_subclass(place, kind)
             loaded = kind.from_config(config)
-            load_weights(folder, loaded.network)
+            load_weights(folder, config, nn.ModuleDict(loaded.parts))
         loaded.network.eval()
         return cast(Self, loaded)
 
@@ -250,7 +245,7 @@ def _kind_of_saved(place: str, config: Config, given: "ModelKind | None") -> "Mo
                 "code that runs, so name it yourself: in a command with --model-class FILE.py:Class, and in "
                 "Python with from_pretrained(folder, Class)."
             )
-        if config.source not in (None, given.source_digest):
+        if config.code not in (None, code_hash(given.files)):
             say(f"Warning: the code of {given.name} has changed since {place} was saved")
         return given
     if config.model not in model_paths():
@@ -271,53 +266,41 @@ class ModelKind:
     presets: Mapping[str, Mapping[str, Any]]
     is_own: bool = False
     """Whether it is a user's class, and not in the registry."""
+    version: int = 1
+    files: Files = field(default_factory=dict)
+    """Its code, unless it is one of ours. They are read at once, since they may be edited during a run."""
 
     @classmethod
     def of(cls, name: str, registered: type, is_own: bool = False) -> Self:
         """Describe a `Model`, or a part that is a model by itself, such as a `FieldNetwork`."""
         if issubclass(registered, Model):
-            parts = {part.name: part for part in registered.part_kinds}
-            return cls(name, registered, parts, registered.presets, is_own)
-        if issubclass(registered, Part) and registered.alone_in:
+            model, part_classes = registered, registered.part_kinds
+        elif issubclass(registered, Part) and registered.alone_in:
             _check_class(name, registered)
-            presets: dict[str, dict[str, Any]] = {preset: {} for preset in registered.presets}
-            return cls(
-                name, resolve_name(registered.alone_in), {registered.name: registered}, presets, is_own
-            )
-        raise UsageError(f"{name} is not a model. Subclass baselines.FieldNetwork or MeshNetwork.")
+            model, part_classes = resolve_name(registered.alone_in), (registered,)
+        else:
+            raise UsageError(f"{name} is not a model. Subclass baselines.FieldNetwork or MeshNetwork.")
+        parts = {part.name: part for part in part_classes}
+        presets = model.presets if model is registered else {preset: {} for preset in registered.presets}
+        return cls(name, model, parts, presets, is_own, registered.version, code_of(registered))
 
     @property
     def task(self) -> Task:
         """The task that it answers."""
         return self.model.task
 
-    @cached_property
-    def source(self) -> str:
-        """The code of its classes, and of what they use."""
-        classes = list(self.parts.values())
-        return source_of(*classes) if self.model.is_one_network else source_of(self.model, *classes)
-
-    @cached_property
-    def source_digest(self) -> str:
-        """A hash that changes when its code does."""
-        return source_digest(self.source)
-
     def assemble(self, spec: Any, parts: Mapping[str, Part], options: Any, origin: Origin) -> Model:
         """Make a model of this kind from its parts."""
-        model = self.model.assemble(self.name, spec, parts, options, origin)
+        model = self.model(self.name, spec, parts, options, origin)
         model.kind = self
         return model
 
     def from_config(self, config: Config) -> Model:
         """Make the model that a saved `config.json` describes, without its weights."""
         spec = self.model.Spec(**config.spec)
-        parts = {}
-        for name, part in self.parts.items():
-            sizes = config.sizes if self.model.is_one_network else config.sizes[name]
-            parts[name] = part(spec, part.Sizes(**sizes))
-        options = self.model.Options(**config.options or {})
-        model = self.assemble(spec, parts, options, config.origin)
-        model.minutes = config.minutes or {}
+        parts = {name: part(spec, part.Sizes(**config.sizes[name])) for name, part in self.parts.items()}
+        model = self.assemble(spec, parts, self.model.Options(**config.options), config.origin)
+        model.minutes = config.minutes
         model.calibration = config.calibration
         return model
 
@@ -356,6 +339,4 @@ def model_kind(model: str | type | ModelKind) -> ModelKind:
     for name, path in paths.items():
         if path == f"{named_class.__module__}:{named_class.__qualname__}":
             return ModelKind.of(name, named_class)
-    kind = ModelKind.of(named_class.__name__, named_class, is_own=True)
-    _ = kind.source  # Read now, since the file may be edited while the data downloads.
-    return kind
+    return ModelKind.of(named_class.__name__, named_class, is_own=True)

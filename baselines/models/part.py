@@ -7,16 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from baselines.training.devices import Place
+from baselines.training.devices import Placement
 from baselines.training.settings import Settings, TableTraining, Training
-from baselines.training.trainer import Learner, Loader
+from baselines.training.trainer import Loader, Trainable
 from hub.store.reading import StoredView
 
 Parts = Mapping[str, Any]
 """A model's parts by name. Those that a part `needs` are trained before it."""
 
 
-class Part(Learner):
+class Part(Trainable):
     """One network, with its settings and the data that it learns from."""
 
     name: ClassVar[str]
@@ -30,6 +30,8 @@ class Part(Learner):
     """Preset name -> the sizes and training settings that differ from their defaults."""
     uses_optimiser: ClassVar[bool] = True
     """If not, `before_training` is all its learning, and it gets no share of a run's time limit."""
+    version: ClassVar[int] = 1
+    """As `Model.version`, for a part that is a model by itself."""
     alone_in: ClassVar[str | None] = None
     """For a part that is registered as a model by itself: the `module:Class` of the model that holds it."""
 
@@ -40,11 +42,16 @@ class Part(Learner):
         self.training_settings: Any = self.TrainingSettings()
         """How it is being trained. A run replaces these defaults."""
 
+    @classmethod
+    def setting_names(cls) -> list[str]:
+        """Return the names of its sizes and of its training settings."""
+        return [*cls.Sizes.model_fields, *cls.TrainingSettings.model_fields]
+
     def before_training(self, view: StoredView, parts: Parts) -> None:
         """Learn from the training split whatever needs no optimiser, and keep it in buffers."""
 
     def make_loaders(
-        self, view: StoredView, parts: Parts, settings: Any, place: Place
+        self, view: StoredView, parts: Parts, settings: Any, placement: Placement
     ) -> tuple[Loader, Loader | None]:
         """Return the batches to train on, and those to validate on if there are enough cases."""
         raise NotImplementedError
@@ -63,7 +70,7 @@ class TablePart(Part):
         raise NotImplementedError
 
     def make_loaders(
-        self, view: StoredView, parts: Parts, settings: TableTraining, place: Place
+        self, view: StoredView, parts: Parts, settings: TableTraining, placement: Placement
     ) -> tuple[Loader, Loader | None]:
         training = TableLoader(self.columns(view, "train", parts), settings.batch_size, settings.seed)
         held_out = self.columns(view, "validation", parts)

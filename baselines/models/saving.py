@@ -5,87 +5,22 @@ import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 import safetensors.torch
 import torch
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, TypeAdapter, ValidationError
 from torch import nn
 
-from baselines.training.run_folder import RUN_FILE
-from blendednet.demo.builder import Demo
+from baselines.history import Origin
+from baselines.training.run_folder import MAIN_PART, RUN_FILE
 from hub import markdown
 from hub.errors import DataError
 from hub.folders import write_files
 from hub.store.manifest import first_problem
-from hub.store.reading import StoredView
-
-if TYPE_CHECKING:
-    from blendednet.aircraft import Aircraft
 
 CONFIG_FILE, WEIGHTS_FILE, CARD_FILE = "config.json", "model.safetensors", "README.md"
-FORMAT_VERSION = 1
-
-
-class Origin(BaseModel):
-    """What a model was trained on."""
-
-    dataset: str
-    synthetic: bool = False
-    partition: str | None = None
-    fingerprint: str | None = None
-    note: str = ""
-    train_cases: int | None = None
-    """How many of the training cases it saw, if not all."""
-    started_from: str | None = None
-    """The fingerprint of other data that its first weights were trained on."""
-
-    @classmethod
-    def of(cls, view: StoredView) -> Self:
-        """Describe the data of a run."""
-        return cls(
-            dataset=view.manifest.name,
-            synthetic=view.manifest.synthetic,
-            partition=view.partition,
-            fingerprint=view.division.fingerprint,
-        )
-
-    def after(self, earlier: "Origin") -> Self:
-        """Return this origin for a model that starts from weights of an `earlier` one."""
-        foreign = earlier.fingerprint if earlier.fingerprint != self.fingerprint else None
-        note = f"It was fine-tuned from a model that was trained on {earlier.label}. {earlier.note}".strip()
-        return self.model_copy(update={"note": note, "started_from": earlier.started_from or foreign})
-
-    @property
-    def label(self) -> str:
-        """The dataset's name, which says so if it is synthetic."""
-        return f"{self.dataset} (synthetic data, not CFD)" if self.synthetic else self.dataset
-
-    @property
-    def aircraft(self) -> "Aircraft | None":
-        """The aircraft that the model knows, if that is not the one that a planform usually stands for."""
-        from blendednet.demo.sections import DEMO_AIRCRAFT  # It brings in SciPy's splines.
-
-        return DEMO_AIRCRAFT if self.dataset == Demo.about.name else None
-
-    def describe(self, model: str) -> str:
-        """Name the model and its data."""
-        return f"{model}, trained on {self.label}"
-
-    def facts(self, model: str) -> dict[str, str | bool]:
-        """Return the same for a command's JSON."""
-        return {"model": model, "dataset": self.dataset, "synthetic": self.synthetic}
-
-    def provenance(self, view: StoredView) -> str:
-        """Say what a reader of the model's score on `view` should know."""
-        trained = f"This model was trained on {self.label}."
-        if self.note:
-            return f"{trained} {self.note}"
-        if self.fingerprint == view.division.fingerprint:
-            return trained
-        return (
-            f"{trained} That is another dataset or partition, whose training cases may include these shapes."
-        )
+FORMAT_VERSION = 2
 
 
 class Calibration(BaseModel):
@@ -124,32 +59,29 @@ class Calibration(BaseModel):
         ]
 
 
-class _Version(BaseModel):
-    format_version: int = FORMAT_VERSION
-
-
-class Config(_Version):
+class Config(BaseModel):
     """`config.json`."""
 
+    format_version: int = FORMAT_VERSION
     model: str
     own_class: bool | None = None
     """Whether `model` is the name of a user's class. It is never looked up: the user gives the class."""
-    source: str | None = None
-    """A hash of the model's code."""
+    code: str | None = None
+    """A hash of the user's files, for a model that is not one of ours."""
     sizes: dict[str, Any]
-    """Each part's, by its name. A model of one network has that network's alone."""
-    options: dict[str, Any] | None = None
+    """Each part's, by its name."""
+    options: dict[str, Any] = {}
     spec: dict[str, Any]
     origin: Origin
-    minutes: dict[str, float] | None = None
+    minutes: dict[str, float] = {}
     """What training each part took."""
     calibration: Calibration | None = None
 
 
-def save_model(folder: Path, config: Config, network: nn.Module, card: str) -> None:
+def save_model(folder: Path, config: Config, parts: nn.Module, card: str) -> None:
     """Write a model's files. The config comes last, since it marks the folder as whole."""
     # Cloned, since safetensors refuses weights that are tied.
-    weights = {name: value.cpu().contiguous().clone() for name, value in network.state_dict().items()}
+    weights = {name: value.cpu().contiguous().clone() for name, value in parts.state_dict().items()}
     unused = {name for name, value in config if value is None}
     files = {
         WEIGHTS_FILE: safetensors.torch.save(weights),
@@ -177,19 +109,29 @@ def reading_model(folder: Path) -> Iterator[Config]:
             raise DataError(f"{folder} is a run without a model. If it was stopped, run it again to finish.")
         raise DataError(f"{folder} is not a saved model: it has no {CONFIG_FILE}")
     try:
-        content = (folder / CONFIG_FILE).read_bytes()
-        if _Version.model_validate_json(content).format_version > FORMAT_VERSION:
-            raise DataError(f"{folder} was saved by a later release. Upgrade blendednet to load it.")
-        yield Config.model_validate_json(content)
+        yield _read_config(folder)
     except ValidationError as error:
         raise DataError(f"{folder / CONFIG_FILE}: {first_problem(error)}") from error
     except (KeyError, OSError, RuntimeError, TypeError, safetensors.SafetensorError) as error:
         raise DataError(f"{folder / WEIGHTS_FILE} is damaged, or is another model's: {error}") from error
 
 
-def load_weights(folder: Path, network: nn.Module) -> None:
-    """Put a saved model's weights in its network."""
-    network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS_FILE))
+def _read_config(folder: Path) -> Config:
+    saved = TypeAdapter(dict[str, Any]).validate_json((folder / CONFIG_FILE).read_bytes())
+    if isinstance(version := saved.get("format_version"), int) and version > FORMAT_VERSION:
+        raise DataError(f"{folder} was saved by a later release. Upgrade blendednet to load it.")
+    config = Config.model_validate(saved)
+    if "options" not in saved:  # Format 1 saved a model of fields as its network alone.
+        config.sizes = {MAIN_PART: config.sizes}
+    return config
+
+
+def load_weights(folder: Path, config: Config, parts: nn.Module) -> None:
+    """Put a saved model's weights in its parts."""
+    weights = safetensors.torch.load_file(folder / WEIGHTS_FILE)
+    if "options" not in config.model_fields_set:  # It is a network alone, in format 1.
+        weights = {f"{MAIN_PART}.{name}": value for name, value in weights.items()}
+    parts.load_state_dict(weights)
 
 
 def digest(spec: BaseModel, network: nn.Module) -> str:
@@ -204,16 +146,12 @@ def model_card(
     name: str, summary: str, origin: Origin, ranges: Mapping[str, tuple[float, float]], example: str
 ) -> str:
     """Return the `README.md` of a saved model."""
-    about = [summary, f"Trained on {markdown.escape(origin.label)}."]
-    if origin.fingerprint:
-        about.append(markdown.escape(f"Partition {origin.partition}, fingerprint {origin.fingerprint}."))
-    if origin.note:
-        about.append(markdown.text(origin.note))
     rows = [[markdown.name(column), f"{low:.4g}", f"{high:.4g}"] for column, (low, high) in ranges.items()]
     blocks = [
         "---\nlibrary_name: blendednet\n---",
         f"# {markdown.escape(name)}",
-        "\n".join(about),
+        summary,
+        markdown.text(origin.sentences()),
         "It was trained within:",
         markdown.table(["Input", "Lowest", "Highest"], rows),
     ]

@@ -1,6 +1,5 @@
 """Keep scores, and whatever else is slow to make from a submission, by the content that they come from."""
 
-import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -8,15 +7,15 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
-from baselines.scoring.result import Score, current_code
+from baselines.scoring.result import Score
 from baselines.scoring.score import score_on, task_of
 from baselines.submission import Submission
-from hub.cache import Cache, code_digest, package_of
+from hub.cache import Cache
 from hub.folders import write_files
 from hub.progress import say
 from hub.store.reading import StoredView
 
-Kept = TypeVar("Kept", bound=BaseModel)
+Cached = TypeVar("Cached", bound=BaseModel)
 
 
 class ScoreCache:
@@ -35,18 +34,18 @@ class ScoreCache:
             say(f"Scoring {submission.card.name} on {view.manifest.label}")
             return score_on(submission, view, split).model_copy(update={"resamples": {}})
 
-        return self.recall(Score, make, view, [submission], split)
+        return self.get_or_make(Score, make, view, [submission], split)
 
-    def recall(
+    def get_or_make(
         self,
-        kind: type[Kept],
-        make: Callable[[], Kept],
+        kind: type[Cached],
+        make: Callable[[], Cached],
         view: StoredView,
         sources: list[Submission],
         detail: str,
-    ) -> Kept:
-        """Return what `make` gave for the same content of `sources`, data, code and `detail`, or call it."""
-        path = _place(view, sources, f"{kind.__name__} {detail}")
+    ) -> Cached:
+        """Return what `make` gave for the same `sources`, data, version and `detail`, or else call it."""
+        path = _path(view, sources, f"{kind.__name__} {detail}")
         if not self._refresh:
             try:
                 return kind.model_validate_json(path.read_bytes())
@@ -61,12 +60,10 @@ class ScoreCache:
         return made
 
 
-def _place(view: StoredView, sources: list[Submission], detail: str) -> Path:
+def _path(view: StoredView, sources: list[Submission], detail: str) -> Path:
     manifest = view.manifest
-    # A score repeats these or depends on them, and builds with one fingerprint may differ in them.
+    # A score repeats these or depends on them, and builds with one checksum may differ in them.
     build = [view.partition, manifest.name, manifest.synthetic, manifest.upstream is None, len(view.rejected)]
-    code = current_code() + code_digest(package_of(task_of(sources[0].card)))
     digests = [submission.digest for submission in sources]
-    return Cache.at().entry(
-        "scores", view.division.model_dump_json(), json.dumps(build), code, detail, *digests
-    )
+    code = task_of(sources[0].card).code
+    return Cache.at().entry("scores", manifest.checksum, repr(build), code, detail, *digests)

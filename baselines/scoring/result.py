@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, BeforeValidator, Field
 
-from hub.cache import code_digest
+from baselines.history import count_of_cases
 from hub.errors import UsageError
 from hub.folders import write_files
 from hub.store.table import table_bytes
@@ -31,11 +31,6 @@ def to_series(arrays: dict[str, np.ndarray]) -> Series:
     """Return the arrays as lists, with None for each value that is not finite."""
     null: Any = None
     return {name: np.where(np.isfinite(values), values, null).tolist() for name, values in arrays.items()}
-
-
-def current_code() -> str:
-    """Return a hash of all the source that a score, or a model's answer, can depend on."""
-    return code_digest("airfoilopt", "baselines", "blendednet", "hub")
 
 
 class Estimate(BaseModel):
@@ -67,6 +62,8 @@ class Score(BaseModel):
     task: str
     dataset: str
     fingerprint: str
+    split_fingerprint: str | None = None
+    """Of the scored split alone. Scores of one task and partition are comparable if it is equal."""
     synthetic: bool
     from_host: bool
     """Whether the dataset was built from a download that was checked against its host, or ships here."""
@@ -80,12 +77,18 @@ class Score(BaseModel):
     """Why a leaderboard gives this entry no place."""
     control: bool = False
     """Whether this is the in-distribution control: a default-partition entry on another partition's cases."""
+    other_data: bool = False
+    """Whether it is unranked only for learning from other data, which shares no test geometry."""
+    train_cases: int | None = None
+    """How many of the partition's training cases it learnt from, if not all."""
+    cut_short: bool = False
+    """Whether a time limit ended its training before its epochs or steps were done."""
     tie_margin: float = 0
     """Entries whose ranking metrics are closer than this are tied."""
     seconds_per_case: float | None = None
     """The time to answer, as the submission states it."""
     code: str | None = None
-    """A hash of the source that made this score."""
+    """The version of the scoring code that made it."""
     metrics: dict[str, Estimate]
     bands: dict[str, list[Band]]
     """The ranking metric by Mach number, alpha, Reynolds number and altitude."""
@@ -109,8 +112,16 @@ class Score(BaseModel):
 
     @property
     def label(self) -> str:
-        """The name, with a remark if this is a control, which tends to share its name with its rival."""
-        return f"{self.name} (in-distribution control)" if self.control else self.name
+        """The name, with whatever a reader must know to compare it with other entries."""
+        remarks = {
+            "in-distribution control": self.control,
+            "other data": self.other_data,
+            count_of_cases(self.train_cases or 0): self.train_cases,
+            "cut short": self.cut_short,
+        }
+        # A run's own name may give its number of cases already.
+        shown = [remark for remark, applies in remarks.items() if applies and f"{remark})" not in self.name]
+        return f"{self.name} ({', '.join(shown)})" if shown else self.name
 
     @property
     def plain_metrics(self) -> list[str]:

@@ -8,19 +8,18 @@ from itertools import pairwise
 
 import numpy as np
 
-from baselines.scoring.result import Band, CaseError, Estimate, Score, current_code, to_series
+from baselines.history import check_history
+from baselines.scoring.result import Band, CaseError, Estimate, Score, to_series
 from baselines.scoring.statistics import Metric, interval, on_subsets, paired_interval, resample, value_of
 from baselines.scoring.task import Evaluation, Task, get_task, task_names
 from baselines.submission import Card, Submission
 from hub.errors import DataError, UsageError
-from hub.resolve import Data, open_view
+from hub.progress import say
+from hub.resolve import Data
 from hub.store.reading import Rows, StoredView
-from hub.store.table import split_column
 
 DEFAULT_PARTITION = "default"
 WORST_CASES = 10
-FOREIGN = "it was trained on another dataset or partition, which may include these test cases"
-LIMITED = "it was made for a limited subset of the dataset"
 CONTROL = "it is the in-distribution control, which was trained on the default partition"
 
 
@@ -64,7 +63,7 @@ def score(
     if rival:
         task.require(rival)
     partition = partition or entry.card.partition or DEFAULT_PARTITION
-    view = open_view(data, task.config, partition, splits=[split])
+    view = task.open(data, partition, split)
     result = score_on(entry, view, split)
     if rival:
         rival_result = score_on(rival, view, split)
@@ -84,10 +83,13 @@ def score_on(
     rows = fit_to_view(submission, view, split)
     with np.errstate(all="ignore"):  # An undefined metric becomes null.
         evaluation = task.evaluate(submission, view, rows)
-    result = summarise(submission.card, view, split, rows, evaluation, more, submission.scored_under)
-    trained_on_default = (None, view.record.partitions[DEFAULT_PARTITION].fingerprint)
-    if submission.is_control and submission.card.trained_on in trained_on_default:
-        result.control, result.not_ranked = True, CONTROL
+    result = summarise(submission.card, view, split, rows, evaluation, more)
+    if submission.is_control:
+        default = replace(view, partition=DEFAULT_PARTITION)
+        verdict = check_history(submission.card.history, default, submission.card.fingerprint)
+        if not verdict.not_ranked:
+            result.control, result.not_ranked = True, CONTROL
+            result.other_data, result.train_cases = False, verdict.train_cases
     return result
 
 
@@ -100,28 +102,46 @@ def task_of(card: Card) -> Task:
     return get_task(card.task)
 
 
-def check_card(card: Card, view: StoredView, split: str = "test") -> str:
-    """Refuse a submission for another partition or dataset. Return the fingerprint of its score."""
+def check_card(card: Card, view: StoredView, split: str = "test") -> None:
+    """Refuse a submission for another partition or dataset."""
     if card.partition not in (None, view.partition):
         raise DataError(f"{card.name} was made for the partition {card.partition}, not {view.partition}")
-    return _check_fingerprint(card, view, split)
+    view.require(split)
+    if not is_made_for(card, view, split):
+        raise DataError(
+            f"{card.name} was made for the fingerprint {card.fingerprint or card.split_fingerprint}, but "
+            f"{view.folder} has {view.fingerprint}, as {view.manifest.label}. It is another dataset, version "
+            "or partition, or lacks other cases."
+        )
+
+
+def is_made_for(card: Card, view: StoredView, split: str = "test") -> bool:
+    """Tell whether a submission's fingerprints allow it to be scored on this split of the view.
+
+    The split's own fingerprint decides, so it does not matter which other splits either build held.
+    """
+    stated = {card.fingerprint, card.split_fingerprint} - {None}
+    if not stated or stated & {view.fingerprint, view.split_fingerprint(split)}:
+        return True
+    cannot_tell = not card.split_fingerprint and view.held.has_all(split) and not view.held.has_every_case
+    if cannot_tell:
+        say(
+            f"The fingerprint {card.fingerprint} cannot be checked: {view.manifest.label} lacks the other "
+            f"cases, and {card.name} has no split_fingerprint."
+        )
+    return cannot_tell
 
 
 def fit_to_view(submission: Submission, view: StoredView, split: str) -> Rows:
     """Check that a submission is for this view, or is its control. Return the rows that it is scored on.
 
-    This sets the submission's `is_control`, `scored_under` and `unscored`.
+    This sets the submission's `is_control` and `unscored`.
     """
     submission.is_control = _is_control(submission, view, split)
-    if submission.is_control:
-        _check_fingerprint(submission.card, replace(view, partition=DEFAULT_PARTITION), split)
-        submission.scored_under = view.division.fingerprint
-        answered = _case_ids(view, DEFAULT_PARTITION, split)
-    else:
-        submission.scored_under = check_card(submission.card, view, split)
-        answered = _case_ids(view, view.partition, split)
+    answered_view = replace(view, partition=DEFAULT_PARTITION) if submission.is_control else view
+    check_card(submission.card, answered_view, split)
     rows = task_of(submission.card).scored_rows(view, split)
-    submission.unscored = answered - set(rows.scalars["case_id"].to_pylist())
+    submission.unscored = _case_ids(answered_view, split) - set(rows.scalars["case_id"].to_pylist())
     return rows
 
 
@@ -132,7 +152,6 @@ def summarise(
     rows: Rows,
     evaluation: Evaluation,
     more: Mapping[str, Metric] | None = None,
-    fingerprint: str | None = None,
 ) -> Score:
     """Make the score of a task's evaluation of `rows`: values, intervals, bands and worst cases."""
     task, manifest = task_of(card), view.manifest
@@ -144,16 +163,16 @@ def summarise(
         bands = _bands(task, metrics[task.ranked_by], rows)
     errors = evaluation.errors
     worst = np.argsort(-errors, kind="stable")[:WORST_CASES]
-    fingerprint = fingerprint or view.division.fingerprint
-    not_ranked = evaluation.not_ranked
-    if card.trained_on not in (None, fingerprint):
-        not_ranked = FOREIGN
-    elif view.held.is_limited and fingerprint == view.division.fingerprint:
-        not_ranked = LIMITED
+    made_for = card.fingerprint if card.partition in (None, view.partition) else None
+    verdict = check_history(card.history, view, made_for)
+    fault = evaluation.not_ranked
+    if not view.held.has_all(split):
+        fault = f"it answers only a limited subset of the {split} split"
     return Score(
         task=card.task,
         dataset=manifest.name,
-        fingerprint=fingerprint,
+        fingerprint=view.fingerprint,
+        split_fingerprint=view.split_fingerprint(split),
         synthetic=manifest.synthetic,
         from_host=manifest.upstream is not None,
         name=card.name,
@@ -162,10 +181,13 @@ def summarise(
         cases=len(rows),
         rejected_cases=len(view.rejected),
         ranked_by=task.ranked_by,
-        not_ranked=not_ranked,
+        not_ranked=fault or verdict.not_ranked,
+        other_data=verdict.other_data and not fault,
+        train_cases=verdict.train_cases,
+        cut_short=any(run.cut_short for run in card.history),
         tie_margin=evaluation.tie_margin,
         seconds_per_case=card.seconds_per_case,
-        code=current_code(),
+        code=task.code,
         metrics=estimates,
         bands=bands,
         worst=[CaseError(case_id=case_ids[case], value=errors[case]) for case in worst],
@@ -191,7 +213,7 @@ def differences(first: Score, second: Score) -> dict[str, Estimate]:
 
     With fewer than six geometries no difference is significant, and the intervals have no ends.
     """
-    scored = [(result.task, result.fingerprint, result.split, result.case_ids) for result in (first, second)]
+    scored = [(result.task, result.split_fingerprint, result.case_ids) for result in (first, second)]
     if scored[0] != scored[1]:
         raise UsageError(f"{first.name} and {second.name} are not for the same task, data and cases")
     estimates = {}
@@ -216,30 +238,16 @@ def _is_control(submission: Submission, view: StoredView, split: str) -> bool:
         return False
     if card.partition is not None:
         return card.partition == DEFAULT_PARTITION
-    if card.fingerprint is not None:
-        return card.fingerprint == view.manifest.division_of(view.config, DEFAULT_PARTITION).fingerprint
+    default = replace(view, partition=DEFAULT_PARTITION)
+    if card.fingerprint == default.fingerprint:
+        return True
     # It does not say, but it gives itself away if it has the default's cases, which are more.
-    in_default = _case_ids(view, DEFAULT_PARTITION, split)
-    has_more = in_default > _case_ids(view, view.partition, split)
-    return has_more and submission.case_ids(len(in_default)) == in_default
+    in_default = _case_ids(default, split)
+    return in_default > _case_ids(view, split) and submission.case_ids(len(in_default)) == in_default
 
 
-def _case_ids(view: StoredView, partition: str, split: str) -> set[str]:
-    case_ids = view.table["case_id"].to_pylist()
-    splits = view.table[split_column(partition)].to_pylist()
-    return {case for case, case_split in zip(case_ids, splits, strict=True) if case_split == split}
-
-
-def _check_fingerprint(card: Card, view: StoredView, split: str) -> str:
-    view.require(split)
-    fingerprint = view.scoring_fingerprint(split, card.fingerprint, card.split_fingerprint)
-    if fingerprint is None:
-        raise DataError(
-            f"{card.name} was made for the fingerprint {card.fingerprint}, but {view.folder} has "
-            f"{view.division.fingerprint}, as {view.manifest.label}. It is another dataset, version or "
-            "partition, or lacks other cases."
-        )
-    return fingerprint
+def _case_ids(view: StoredView, split: str) -> set[str]:
+    return set(view.rows(split).scalars["case_id"].to_pylist())
 
 
 def _bands(task: Task, metric: Metric, rows: Rows) -> dict[str, list[Band]]:

@@ -3,28 +3,32 @@
 The scorer, the protocol, the leaderboard and `show` know no task by name. They ask its `Task`.
 """
 
-import math
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import pyarrow as pa
 
+from baselines.own_code import code_hash, code_of
 from baselines.scoring.result import Score
 from baselines.scoring.statistics import Metric
 from baselines.submission import Card, Submission
 from baselines.submission.card import task_paths
 from baselines.submission.columns import Cells, Columns, to_batch
 from baselines.submission.reader import SubmissionInMemory
-from blendednet.cases.description import TRAINING_CEILING_KFT
 from hub.errors import DataError
+from hub.resolve import Data, open_view
 from hub.store.reading import Rows, StoredView
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+SCORING_VERSION = 1
+"""Raise it when a change to what all tasks share can change a score, so that cached scores are made again."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +117,10 @@ class Task:
     """The dataset's view that it is scored on."""
     ranked_by: ClassVar[str]
     """The metric that orders entries. Lower is better."""
+    version: ClassVar[int] = 1
+    """Raise it when the task's scores change. For a task of your own, a hash of its files does that too."""
+    needs_every_split: ClassVar[bool] = False
+    """Whether scoring reads cases outside the scored split."""
     title: ClassVar[str] = ""
     """Completes the heading "... models on DATASET". By default it is the name."""
     headline: ClassVar[tuple[str, ...]] = ()
@@ -121,13 +129,7 @@ class Task:
     """Patterns of the metrics whose best value is the highest."""
     without_best: ClassVar[tuple[str, ...]] = ()
     """Patterns of the metrics in which neither the highest value nor the lowest is best."""
-    bands: ClassVar[Mapping[str, tuple[float, ...]]] = {
-        "mach": (0.2, 0.3, 0.4),
-        "alpha_deg": (0, 6, 12),
-        "reynolds": (1e6, 1e7),
-        # 18 kft itself belongs with the lower band, which the partition `altitude` trains on.
-        "alt_kft": (math.nextafter(TRAINING_CEILING_KFT, math.inf),),
-    }
+    bands: ClassVar[Mapping[str, tuple[float, ...]]] = {}
     """A column -> where the cases are cut, to give the ranking metric in each range of it."""
     columns: ClassVar[Columns] = Columns()
     """The keys that `SubmissionWriter` and `Evaluator` take. By default they take any."""
@@ -190,6 +192,16 @@ class Task:
     def draw_worst(self, submission: Submission, view: StoredView, score: Score) -> dict[str, "Figure"]:
         """Draw a few of the worst cases, by their ids, for an entry's page on the leaderboard."""
         return {}
+
+    @cached_property
+    def code(self) -> str:
+        """The version of all the code that scores this task."""
+        own_code = code_hash(code_of(type(self)))
+        return f"{SCORING_VERSION}.{self.version}" + (f"+{own_code}" if own_code else "")
+
+    def open(self, data: Data, partition: str, split: str) -> StoredView:
+        """Open a dataset for scoring a split. Of a large named dataset, no more than that is fetched."""
+        return open_view(data, self.config, partition, splits=() if self.needs_every_split else [split])
 
     @property
     def draws_predictions(self) -> bool:

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from baselines.models.layers import mlp
 from baselines.models.part import TableLoader
-from baselines.training.devices import Place
+from baselines.training.devices import Placement
 from baselines.training.settings import TableTraining
-from baselines.training.trainer import Learner, Trainer
+from baselines.training.trainer import Trainable, Trainer
 
 LATENT = 16
 # `steps` alone ends the training, so that a seed gives the same map on a slow machine.
@@ -49,7 +49,7 @@ def _to_nearest(points: Tensor, others: Tensor) -> Tensor:
     return (points - others.take_along_dim(nearest[..., None], dim=1)).norm(dim=-1).mean(-1)
 
 
-class ShapeAutoencoder(Learner):
+class ShapeAutoencoder(Trainable):
     """Pools each point's features into a code, and decodes that into `points` points. It runs on the CPU.
 
     `clouds` have the shape (B, D, P, 3): D independent draws of P points on each of B shapes.
@@ -83,7 +83,7 @@ class ShapeAutoencoder(Learner):
     @torch.no_grad()
     def codes(self, clouds: Tensor) -> Tensor:
         """Return each shape's code, as the (B, LATENT) means over its draws."""
-        # Filled in place: small results that are kept between large temporaries fragment the heap.
+        # Filled in placement: small results that are kept between large temporaries fragment the heap.
         codes = torch.empty(len(clouds), LATENT)
         for index, draws in enumerate(clouds):
             codes[index] = self.encode(draws).mean(0)
@@ -107,5 +107,5 @@ def train_autoencoder(clouds: Tensor, steps: int, seed: int) -> ShapeAutoencoder
     settings = RECIPE.model_copy(update={"steps": steps, "seed": seed})
     batches = TableLoader([clouds], settings.batch_size, seed)
     with tempfile.TemporaryDirectory() as scratch:
-        Trainer(Place(torch.device("cpu")), network, settings, batches, None, Path(scratch)).train()
+        Trainer(Placement(torch.device("cpu")), network, settings, batches, None, Path(scratch)).train()
     return network

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from baselines.models.saving import Origin
+from baselines.history import special_aircraft
+from blendednet.cases.facts import AircraftFacts
 from blendednet.forces import Reference
 from blendednet.loft import loft
 from blendednet.mesh.geometry import box_of, doubled_normals
@@ -91,7 +92,7 @@ def _surfaces(view: StoredView, rows: Rows) -> Iterator[Mesh]:
 
 def _lofts(view: StoredView, rows: Rows) -> Iterator[Mesh]:
     """Yield the loft of each row's planform."""
-    aircraft = Origin(dataset=view.manifest.name).aircraft
+    aircraft = special_aircraft(AircraftFacts.of(view.manifest))
     for row in rows.scalars.to_pylist():
         try:
             surface = loft(row, aircraft=aircraft)

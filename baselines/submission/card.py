@@ -13,6 +13,7 @@ from pydantic import (
     field_validator,
 )
 
+from baselines.history import TrainingData
 from baselines.registry import registered
 from hub.errors import DataError
 from hub.store.manifest import first_problem
@@ -20,7 +21,8 @@ from hub.store.manifest import first_problem
 CARD_FILE = "submission.json"
 PREDICTIONS_FILE = "predictions.parquet"
 FORMAT_VERSION = 1
-MAX_CARD_BYTES = 2**20
+MAX_CARD_BYTES = 2**24
+"""A history takes about 25 bytes a case."""
 LONGEST_NOTE = 1000
 
 TASKS = {
@@ -50,7 +52,7 @@ class Card(BaseModel):
     partition: Line | None = None
     fingerprint: Line | None = None
     split_fingerprint: Line | None = None
-    """Of the answered split alone, for a subset that does not know the whole dataset's fingerprint."""
+    """Of the answered split alone. It is the same in every build that has all of that split."""
     authors: list[Line] = []
     links: dict[Line, Line] = {}
     parameters: int | None = Field(None, ge=0)
@@ -65,6 +67,15 @@ class Card(BaseModel):
     """The seed of the training run."""
     recipe: Line | None = None
     """Any text that is equal for runs that differ only in their seed. Those of one name make one entry."""
+    data_history: list[TrainingData] | None = None
+    """Everything that the model learnt from. A run writes it, and it takes the place of `trained_on`."""
+
+    @property
+    def history(self) -> list[TrainingData]:
+        """What the card says that the model learnt from. It is empty if the card does not say."""
+        if self.data_history is None and self.trained_on:
+            return [TrainingData(dataset=self.trained_on, fingerprint=self.trained_on)]
+        return self.data_history or []
 
     @property
     def remark(self) -> str:

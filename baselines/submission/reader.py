@@ -43,8 +43,6 @@ class Submission:
 
     unscored: Container[str] = frozenset()
     """Cases that are not being scored. Their rows may be there or not."""
-    scored_under: str | None = None
-    """The fingerprint that its score gets."""
     is_control = False
     """Whether it was made for the default partition, and is being scored on another one's cases."""
 

@@ -23,15 +23,15 @@ _OUT_OF_MEMORY = ("out of memory", "allocate memory", "not enough memory")
 
 
 @dataclass(frozen=True)
-class Place:
+class Placement:
     """This process's device, and its rank among the processes of a run."""
 
     device: torch.device
     rank: int = 0
-    processes: int = 1
+    world_size: int = 1
 
     @property
-    def leads(self) -> bool:
+    def is_main(self) -> bool:
         """Whether this is the one process that writes and prints."""
         return self.rank == 0
 
@@ -39,10 +39,10 @@ class Place:
     def hardware(self) -> str:
         """What the whole run computes on, in words."""
         if self.device.type == "cuda":
-            return f"{self.processes} x {torch.cuda.get_device_name(self.device)}"
+            return f"{self.world_size} x {torch.cuda.get_device_name(self.device)}"
         if self.device.type != "cpu":
-            return f"{self.processes} x {self.device.type}"
-        threads = self.processes * torch.get_num_threads()
+            return f"{self.world_size} x {self.device.type}"
+        threads = self.world_size * torch.get_num_threads()
         return "1 CPU thread" if threads == 1 else f"{threads} CPU threads"
 
     def half_precision(self) -> torch.dtype | None:
@@ -53,21 +53,21 @@ class Place:
 
     def mean(self, *values: float) -> list[float]:
         """Return each value's mean over the processes. Every process must call it."""
-        if self.processes == 1:
+        if self.world_size == 1:
             return list(values)
         sums = torch.tensor(values, device=self.device)
         distributed.all_reduce(sums)
-        return (sums / self.processes).tolist()
+        return (sums / self.world_size).tolist()
 
-    def wait_for_everyone(self) -> None:
+    def barrier(self) -> None:
         """Return once every process has come here."""
-        if self.processes > 1:
+        if self.world_size > 1:
             distributed.barrier()
 
-    def part_ways(self) -> None:
+    def leave_group(self) -> None:
         """End the processes' work together. After this, none waits for another."""
-        if self.processes > 1:
-            self.wait_for_everyone()
+        if self.world_size > 1:
+            self.barrier()
             distributed.destroy_process_group()
 
 
@@ -80,7 +80,7 @@ def best_device() -> torch.device:
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
 
 
-def find_place(needs_float64: bool = False) -> Place:
+def find_placement(needs_float64: bool = False) -> Placement:
     """Choose this process's device and, under torchrun, join the others."""
     device = best_device()
     processes = int(os.environ.get("WORLD_SIZE", "1"))
@@ -88,14 +88,14 @@ def find_place(needs_float64: bool = False) -> Place:
     if device.type == "mps" and (needs_float64 or processes > 1):
         device = torch.device("cpu")
     if processes == 1:
-        return Place(device)
+        return Placement(device)
 
     if device.type == "cuda":
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
     if not distributed.is_initialized():
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    return Place(device, distributed.get_rank(), processes)
+    return Placement(device, distributed.get_rank(), processes)
 
 
 def spare_bytes(device: torch.device) -> float:

@@ -2,36 +2,40 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from baselines.own_code import has_definitions
 from hub.errors import DataError
 from hub.files import write_atomically
-from hub.folders import check_usable, claim
-from hub.store.reading import StoredView
+from hub.folders import check_usable, claim, write_files
 
 RUN_FILE, LOCK_FILE = "run.json", ".run.lock"
 CHECKPOINT_FILE, LOG_FILE, SCORE_FILE = "checkpoint.pt", "log.jsonl", "score.json"
-SOURCE_FILE = "source.txt"
-PARTS_FOLDER, DESIGNS_FILE = "parts", "designs.npz"
+CODE_FOLDER, PARTS_FOLDER, DESIGNS_FILE = "code", "parts", "designs.npz"
+MAIN_PART = "network"
+"""The settings of a part of this name need no prefix, and its files lie in the run's own folder."""
 # These do not change what is learnt, so a run may resume with others.
-_INCIDENTAL = ("keep", "workers", "cases_a_pass", "preset")
+_INCIDENTAL = ("keep", "workers", "cases_a_pass", "preset", "command", "versions")
 
 _WORK = {CHECKPOINT_FILE, SCORE_FILE, PARTS_FOLDER, DESIGNS_FILE, "model", "submission", "validation"}
 _KIND = "a run"
+_CHOOSE_ANOTHER = "Choose another --out, or delete the folder."
 
 
-def describe_run(name: str, view: StoredView) -> dict[str, Any]:
-    """Return the keys of `run.json` that name the model and the data. The settings follow them."""
-    return {
-        "model": name,
-        "dataset": view.manifest.name,
-        "partition": view.partition,
-        "fingerprint": view.division.fingerprint,
-    }
+def setting_key(part: str, setting: str) -> str:
+    """Return the name of a part's setting, as `--set` and `run.json` have it."""
+    return setting if part == MAIN_PART else f"{part}.{setting}"
+
+
+def part_folder(run: Path, part: str) -> Path:
+    """Return where a part's checkpoint and log go."""
+    return run if part == MAIN_PART else run / PARTS_FOLDER / part
 
 
 def results_folder(run: Path, split: str) -> Path:
@@ -39,52 +43,86 @@ def results_folder(run: Path, split: str) -> Path:
     return run if split == "test" else run / split
 
 
-@contextmanager
-def claim_run(folder: Path, description: Mapping[str, Any]) -> Iterator[None]:
-    """Start a run in `folder`, or carry on the same one. Anything else that is there is left alone."""
-    with claim(folder, _KIND, partial(_holds_run, folder, description), lock=LOCK_FILE):
-        write_atomically(folder / RUN_FILE, json.dumps(description, indent=2).encode())
-        yield
+@dataclass(frozen=True)
+class RunRecord:
+    """What tells one run from another."""
 
+    description: Mapping[str, Any]
+    """The content of `run.json`."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """The value of each key in a run from before that key existed, if not null."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """The user's code, by path."""
 
-def check_run(folder: Path, description: Mapping[str, Any]) -> None:
-    """Raise unless the run that `description` describes may use the folder."""
-    check_usable(folder, _KIND, partial(_holds_run, folder, description))
+    @contextmanager
+    def claim(self, folder: Path) -> Iterator[None]:
+        """Start this run in `folder`, or resume it there. Anything else that is there is left alone."""
+        with claim(folder, _KIND, partial(self._is_in, folder), lock=LOCK_FILE):
+            if not resumable_description(folder):  # A resumed run keeps the record of how it began.
+                write_atomically(folder / RUN_FILE, json.dumps(self.description, indent=2).encode())
+                write_files(
+                    folder, {f"{CODE_FOLDER}/{name}": text.encode() for name, text in self.files.items()}
+                )
+            yield
 
+    def check(self, folder: Path) -> None:
+        """Raise unless this run may use the folder."""
+        check_usable(folder, _KIND, partial(self._is_in, folder))
 
-def learning_settings(description: Mapping[str, Any]) -> dict[str, Any]:
-    """Return those of a run's keys that can change what is learnt."""
-    return {name: value for name, value in description.items() if name.rpartition(".")[2] not in _INCIDENTAL}
+    def _is_in(self, folder: Path) -> bool:
+        """Return whether the folder holds a run. Refuse another run, unless that saved no work."""
+        earlier = resumable_description(folder)
+        if not earlier:
+            return {"model", "fingerprint"} <= read_description(folder).keys()
+        for name, value in _learning_settings(self.description).items():
+            recorded = earlier.get(name, self.defaults.get(name))
+            if name == "code":
+                self._check_code(folder, earlier)
+            elif not _is_same(recorded, value):
+                raise DataError(
+                    f"{folder} holds another run: its {name} is {recorded}, not {value}. {_CHOOSE_ANOTHER}"
+                )
+        return True
+
+    def _check_code(self, folder: Path, earlier: Mapping[str, Any]) -> None:
+        if "code" in earlier:
+            kept, is_same = folder / CODE_FOLDER, earlier["code"] == self.description["code"]
+        else:  # 0.2.0 kept only the classes and functions, in one file.
+            kept = folder / "source.txt"
+            is_same = not (self.files and kept.is_file()) or has_definitions(
+                self.files, kept.read_text("utf-8")
+            )
+        if not is_same:
+            raise DataError(
+                f"{folder} holds a run of other code: the model was edited since. Its old code is in {kept}. "
+                f"{_CHOOSE_ANOTHER}"
+            )
 
 
 def recipe_of(description: Mapping[str, Any]) -> str:
     """Return a hash that is equal for runs which differ in nothing but their seed."""
-    settings = learning_settings(description)
+    settings = _learning_settings(description)
     shared = {name: value for name, value in settings.items() if name.rpartition(".")[2] != "seed"}
     return hashlib.sha256(json.dumps(shared, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _holds_run(folder: Path, description: Mapping[str, Any]) -> bool:
-    """Return whether the folder holds a run. Refuse another run, unless that ended before saving any work."""
-    earlier = read_description(folder)
-    if not {"model", "fingerprint"} <= earlier.keys():
-        return False
-    if not any(_has_content(folder / name) for name in _WORK):
-        return True
-    for name, value in learning_settings(description).items():
-        # A setting that the earlier run did not record was off. Its source is unknown.
-        is_unrecorded = name not in earlier and (value is False or name == "source")
-        if name == "source" and name in earlier and earlier[name] != value:
-            raise DataError(
-                f"{folder} holds a run of other code: the model was edited since. Its old code is in "
-                f"{SOURCE_FILE} there. Choose another --out, or delete the folder."
-            )
-        if earlier.get(name) != value and not is_unrecorded:
-            raise DataError(
-                f"{folder} holds another run: its {name} is {earlier.get(name)}, not {value}. "
-                "Choose another --out, or delete the folder."
-            )
-    return True
+def _learning_settings(description: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of a run's keys that can change what is learnt."""
+    return {name: value for name, value in description.items() if name.rpartition(".")[2] not in _INCIDENTAL}
+
+
+def _is_same(recorded: Any, value: Any) -> bool:
+    """Compare two settings. A part's share of the time limit may differ by rounding."""
+    return math.isclose(recorded, value) if type(recorded) is type(value) is float else recorded == value
+
+
+def resumable_description(folder: Path) -> dict[str, Any]:
+    """Return the `run.json` of a run that has saved some work, or else nothing."""
+    description = read_description(folder)
+    is_run = {"model", "fingerprint"} <= description.keys()
+    if "area_power" in description:  # In 0.1.0 only WingNet had it, and always learnt from that loss.
+        description.setdefault("relative_loss", True)
+    return description if is_run and any(_has_content(folder / name) for name in _WORK) else {}
 
 
 def _has_content(entry: Path) -> bool:

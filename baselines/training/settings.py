@@ -60,6 +60,10 @@ class Training(Settings):
         """Return the share of the schedule that is done. With `epochs` it ignores the clock."""
         return epoch / self.epochs if self.epochs else clock
 
+    def is_short_of_schedule(self, step: int, epoch: float) -> bool:
+        """Tell whether a run that ends here misses some of its epochs or steps."""
+        return epoch < (self.epochs or 0)
+
 
 class DataChoice(Settings):
     """What a whole run learns from."""
@@ -109,6 +113,9 @@ class TableTraining(Training):
         if self.epochs:
             return epoch / self.epochs
         return max(step / self.steps, (clock - HEAD_START) / (1 - HEAD_START))
+
+    def is_short_of_schedule(self, step: int, epoch: float) -> bool:
+        return epoch < self.epochs if self.epochs else step < self.steps
 
 
 # What most field models chose in `benchmarks.tuning`. Each default preset adds where its own choice differs.

@@ -1,4 +1,4 @@
-"""Send a run's log to TensorBoard or Weights & Biases, through accelerate's trackers."""
+"""Send a run's log to TensorBoard or Weights & Biases."""
 
 import importlib.util
 import os
@@ -30,26 +30,24 @@ def tracking(
     names: Collection[str], folder: Path, title: str, settings: Mapping[str, Any]
 ) -> Iterator[Track]:
     """Start these trackers, with their files in `folder`, and give the function that logs to all of them."""
-    trackers = [_make_tracker(name, folder, title, settings) for name in names]
-
-    def track(entry: Mapping[str, float], step: int) -> None:
-        for tracker in trackers:
-            tracker.log(dict(entry), step=step)
-
     with ExitStack() as started:
-        for tracker in trackers:
-            tracker.start()
-            started.callback(tracker.finish)
+        if "tensorboard" in names:
+            from torch.utils.tensorboard import SummaryWriter
+
+            writer = started.enter_context(SummaryWriter(folder / "tensorboard"))
+        if "wandb" in names:
+            import wandb
+
+            project = os.environ.get("WANDB_PROJECT", WANDB_PROJECT)
+            run = started.enter_context(
+                wandb.init(project=project, name=title, dir=folder, config=dict(settings))
+            )
+
+        def track(entry: Mapping[str, float], step: int) -> None:
+            if "tensorboard" in names:
+                for name, value in entry.items():
+                    writer.add_scalar(name, value, step)
+            if "wandb" in names:
+                run.log(dict(entry), step=step)
+
         yield track
-
-
-def _make_tracker(name: str, folder: Path, title: str, settings: Mapping[str, Any]) -> Any:
-    from accelerate import PartialState
-    from accelerate.tracking import TensorBoardTracker, WandBTracker
-
-    # The trackers log through it. In one process it needs no GPU, and it refuses some machines that have two.
-    PartialState(cpu="LOCAL_RANK" not in os.environ)
-    if name == "tensorboard":
-        return TensorBoardTracker("tensorboard", folder)
-    project = os.environ.get("WANDB_PROJECT", WANDB_PROJECT)
-    return WandBTracker(project, name=title, dir=folder, config=dict(settings))

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from baselines.training.checkpoint import State, Weights, load_checkpoint, save_checkpoint, write_log
-from baselines.training.devices import Place, seed_device
+from baselines.training.devices import Placement, seed_device
 from baselines.training.muon import Muon
 from baselines.training.schedule import Budget, rate_factor
 from baselines.training.settings import Training
@@ -21,11 +21,13 @@ from baselines.training.trackers import Track
 from hub.errors import DataError
 from hub.progress import progress_bar, say
 
+TRAINING_VERSION = 1
+"""Raise it when a change to shared code alters what models learn, so that old runs are not resumed."""
 CHECKPOINT_SECONDS = 20
 LOG_POINTS = 200
 
 
-class Batch(Protocol):
+class TrainingBatch(Protocol):
     """What the trainer needs of a batch."""
 
     @property
@@ -44,10 +46,10 @@ class Loader(Protocol):
 
     def __len__(self) -> int: ...
 
-    def epoch(self, number: int, first_step: int = 0) -> Iterator[Batch]: ...
+    def epoch(self, number: int, first_step: int = 0) -> Iterator[TrainingBatch]: ...
 
 
-class Learner(nn.Module):
+class Trainable(nn.Module):
     """What the trainer needs of a network."""
 
     def loss(self, predicted: Tensor, batch: Any) -> Tensor:
@@ -56,7 +58,7 @@ class Learner(nn.Module):
 
 
 @dataclass(frozen=True)
-class Scorer:
+class ValidationScorer:
     """Gives the task's ranking metric on validation cases, for the network's present weights."""
 
     score: Callable[[], float]
@@ -89,24 +91,24 @@ class Trainer:
 
     def __init__(
         self,
-        place: Place,
-        network: Learner,
+        placement: Placement,
+        network: Trainable,
         settings: Training,
         training: Loader,
         validation: Loader | None,
         folder: Path,
-        scorer: Scorer | None = None,
+        scorer: ValidationScorer | None = None,
         track: Track | None = None,
     ) -> None:
-        self.place, self.settings, self.folder = place, settings, folder
+        self.placement, self.settings, self.folder = placement, settings, folder
         self.training, self.validation = training, validation
         self.scorer, self.track = scorer, track
-        self.network = network.to(place.device)
-        self._shared = DistributedDataParallel(network) if place.processes > 1 else None
+        self.network = network.to(placement.device)
+        self._shared = DistributedDataParallel(network) if placement.world_size > 1 else None
         self.optimiser = _make_optimiser(network, settings)
         # Precision belongs to this trainer alone, so one process can train with several.
-        self._half = place.half_precision() if settings.mixed_precision else None
-        self._scaler = torch.GradScaler(place.device.type, enabled=self._half == torch.float16)
+        self._half = placement.half_precision() if settings.mixed_precision else None
+        self._scaler = torch.GradScaler(placement.device.type, enabled=self._half == torch.float16)
         self._saved_parts: dict[str, Any] = {"weights": network, "optimiser": self.optimiser}
         if self._scaler.is_enabled():
             self._saved_parts["scaler"] = self._scaler
@@ -130,6 +132,12 @@ class Trainer:
         """The share of the schedule that is done."""
         return self.settings.progress(self.state.step, self.epoch, self.state.budget.progress)
 
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether the time limit ended a finished run before its epochs or steps were done."""
+        is_short = self.settings.is_short_of_schedule(self.state.step, self.epoch)
+        return is_short and not self.state.selection.out_of_patience
+
     def train(self) -> State:
         """Train, or resume. The network is left with its best weights or, without validation, its last."""
         if restored := load_checkpoint(self.folder, self._saved_parts):
@@ -140,7 +148,7 @@ class Trainer:
             try:
                 self._run()
             finally:  # The curve of a run that failed shows why.
-                if self.place.leads:
+                if self.placement.is_main:
                     write_log(self.folder, self.state)
             self._explain_ending()
         if self.best_weights:
@@ -155,10 +163,15 @@ class Trainer:
         saved_at = state.seconds
         layout = "{l_bar}{bar}| [{elapsed}<{remaining}{postfix}]"
         with progress_bar(
-            "Training", 1.0, initial=self.progress, bar_format=layout, disable=not self.place.leads, delay=0
+            "Training",
+            1.0,
+            initial=self.progress,
+            bar_format=layout,
+            disable=not self.placement.is_main,
+            delay=0,
         ) as bar:
             for batch in self._batches():
-                self._losses.append(self._step(batch.to(self.place.device)))
+                self._losses.append(self._step(batch.to(self.placement.device)))
                 self._after_step()
                 if state.finished or state.seconds - saved_at >= CHECKPOINT_SECONDS:
                     self._save()
@@ -169,19 +182,19 @@ class Trainer:
                 if state.finished:
                     return
 
-    def _batches(self) -> Iterator[Batch]:
+    def _batches(self) -> Iterator[TrainingBatch]:
         """Yield batches without end, from the present step on."""
         while True:
             yield from self.training.epoch(*divmod(self.state.step, len(self.training)))
 
-    def _step(self, batch: Batch) -> Tensor:
+    def _step(self, batch: TrainingBatch) -> Tensor:
         """Update the weights once, and return the batch's loss."""
         settings = self.settings
         factor = rate_factor(settings.schedule, self.progress) * self.state.selection.plateau_factor
         for group in self.optimiser.param_groups:
             group["lr"] = settings.learning_rate * factor
         # Seeded by the step, so that a resumed run draws what an unbroken one would.
-        seed_device(hash((settings.seed, self.state.step, self.place.rank)), self.place.device)
+        seed_device(hash((settings.seed, self.state.step, self.placement.rank)), self.placement.device)
         self.network.train()
         loss = self._find_gradients(batch)
         if settings.clip:
@@ -192,7 +205,7 @@ class Trainer:
         self.optimiser.zero_grad()
         return loss
 
-    def _find_gradients(self, batch: Batch) -> Tensor:
+    def _find_gradients(self, batch: TrainingBatch) -> Tensor:
         """Add up the gradients of the batch's passes, and return its loss."""
         total: Any = 0
         cases = 0
@@ -212,11 +225,11 @@ class Trainer:
                 break
         return total / cases
 
-    def _loss(self, module: nn.Module, batch: Batch) -> Tensor:
+    def _loss(self, module: nn.Module, batch: TrainingBatch) -> Tensor:
         if self._half is None:
             predicted = module(*batch.inputs)
         else:
-            with torch.autocast(self.place.device.type, self._half):
+            with torch.autocast(self.placement.device.type, self._half):
                 predicted = module(*batch.inputs).float()
         loss = self.network.loss(predicted, batch)
         check_loss(loss)
@@ -226,7 +239,7 @@ class Trainer:
         """Count the step, and validate or log if either is due."""
         state, budget = self.state, self.state.budget
         # Agreed between processes, so that all take the same turns below.
-        (now,) = self.place.mean(self._elapsed())
+        (now,) = self.placement.mean(self._elapsed())
         budget.add_step(now)
         state.finished = self.progress >= 1 or budget.exhausted
         if self.validation and self._should_validate():
@@ -238,7 +251,7 @@ class Trainer:
 
     def _training_loss(self) -> float:
         """Return the mean loss since the last entry of the log, and stop the run if one is not finite."""
-        losses = self.place.mean(*torch.stack(self._losses).tolist())
+        losses = self.placement.mean(*torch.stack(self._losses).tolist())
         self._losses = []
         for step, loss in enumerate(losses, start=self.state.step - len(losses) + 1):
             self._check_finite(loss, "training loss", step)
@@ -260,22 +273,22 @@ class Trainer:
     def _validate(self, loader: Loader) -> dict[str, float]:
         """Measure the weights on validation, keep them if they are the best, and return the figures."""
         self.network.eval()
-        seed_device(0, self.place.device)  # With epoch 0, every validation sees the same draws.
+        seed_device(0, self.placement.device)  # With epoch 0, every validation sees the same draws.
         total: Any = 0
         cases = 0.0
         for batch in loader.epoch(0):
-            total = total + self._loss(self.network, batch.to(self.place.device)) * len(batch.cases)
+            total = total + self._loss(self.network, batch.to(self.placement.device)) * len(batch.cases)
             cases += len(batch.cases)
-        total, cases = self.place.mean(float(total), cases)
+        total, cases = self.placement.mean(float(total), cases)
         figures = {"validation_loss": total / cases}
         self._check_finite(figures["validation_loss"], "validation loss", self.state.step)
         deciding = figures["validation_loss"]
         if self.scorer:
-            (figures["validation_score"],) = self.place.mean(self.scorer.score())
+            (figures["validation_score"],) = self.placement.mean(self.scorer.score())
             if self.scorer.chooses:
                 deciding = figures["validation_score"]
 
-        (now,) = self.place.mean(self._elapsed())
+        (now,) = self.placement.mean(self._elapsed())
         self.state.budget.add_validation(now)
         if self.state.selection.observe(deciding, self.epoch, self.settings):
             weights = self.network.state_dict()
@@ -286,7 +299,7 @@ class Trainer:
         # A step's loss comes before its update, so it may be finite when the weights no longer are.
         sizes = [weight.detach().abs().sum() for weight in self.network.parameters()]
         self._check_finite(torch.stack(sizes).sum().item(), "weights", self.state.step)
-        if self.place.leads:
+        if self.placement.is_main:
             save_checkpoint(self.folder, self.state, self.best_weights, self._saved_parts)
             write_log(self.folder, self.state)
 
@@ -327,14 +340,15 @@ class Trainer:
         return status
 
     def _explain_ending(self) -> None:
-        selection, epochs = self.state.selection, self.settings.epochs
+        selection = self.state.selection
         if selection.out_of_patience:
             self._say(f"Stopped early: validation has not improved since epoch {selection.best_epoch:.4g}")
-        elif epochs and self.epoch < epochs:
-            self._say(f"Time ran out after {self.epoch:.3g} of {epochs} epochs, before the schedule's end")
+        elif self.was_cut_short:
+            step, epoch = self.state.step, math.ceil(self.epoch)
+            self._say(f"Time ran out at step {step}, in epoch {epoch}, so this run is cut short")
         if self.validation and not self.best_weights:
             self._say("There was too little time to validate, so the last weights are kept")
 
     def _say(self, message: str) -> None:
-        if self.place.leads:
+        if self.placement.is_main:
             say(message)

@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from baselines import protocol
-from baselines.scoring import result as scores
+from baselines.fields.task import TASK
 from tests.support.training import WITH_FLAP, build_flaps, run_command
 
 
@@ -61,11 +61,13 @@ def test_a_narrower_call_keeps_finished_rows(flaps, tmp_path, launched):
     assert "| nearest |" in table and call(flaps, tmp_path, "--models=mean", "--seeds=0").stdout == table
 
 
-def test_a_score_that_other_code_made_is_made_again(flaps, tmp_path, launched, monkeypatch):
-    for code in ("first", "first", "second"):
-        monkeypatch.setattr(scores, "code_digest", lambda *packages, code=code: code)
+def test_a_finished_run_is_scored_again_only_by_another_version(flaps, tmp_path, launched, monkeypatch):
+    score_file, written = tmp_path / "mean/seed-0/score.json", []
+    for code in ("1.1", "1.1", "1.2"):
+        monkeypatch.setattr(TASK, "code", code)
         assert call(flaps, tmp_path, "--models=mean", "--seeds=0").exit_code == 0
-    assert launched == [("mean", 0)] * 2
+        written.append(score_file.read_text())
+    assert written[0] == written[1] and json.loads(written[2])["code"] == "1.2"
 
 
 def test_each_run_has_a_process_that_gets_the_preset_and_the_limit(flaps, tmp_path):

@@ -1,10 +1,14 @@
 import json
+import shlex
+from importlib.metadata import version
 
 import pyarrow.parquet as pq
 import pytest
 import torch
 
-from baselines import Surrogate
+from baselines import Surrogate, train
+from baselines.leaderboard.table import FORMATS
+from tests.support.releases import blendednet
 from tests.support.training import (
     TINY,
     WITH_FLAP,
@@ -96,13 +100,14 @@ def test_a_saved_model_scores_as_its_run_did_and_cannot_replace_that_run(flaps, 
     assert "may include" not in result.stderr and not (scored / "checkpoint.pt").exists()
     assert read(scored / "score.json")["metrics"] == read(trained / "score.json")["metrics"]
     assert "holds another run" in run_command(*call, trained).stderr
-    assert "trains nothing" in run_command(*call, scored, "--seed=1").stderr
+    assert "trains nothing" in run_command(*call, scored, "--max-minutes=1").stderr
+    assert "already trained" in run_command(*call, scored, "--set=width=1").stderr
 
 
 @pytest.mark.parametrize(
     ("model", "status", "message"),
     [
-        ({}, 0, "training cases may include these shapes"),
+        ({}, 0, "may include these test cases"),
         ({"reference": {"up": "y"}}, 1, "trained with y up"),
         ({"box_high": (0.1, 1, 1)}, 0, "outside the training range"),
         ({"channels": ["cp"]}, 1, "cf_x, cf_z, which this model lacks"),
@@ -112,7 +117,7 @@ def test_a_saved_model_scores_as_its_run_did_and_cannot_replace_that_run(flaps, 
 def test_a_model_of_other_data_is_flagged_or_refused(small_demo, tmp_path, model, status, message):
     linear_surrogate(**model).save_pretrained(tmp_path / "model")
     result = run_command("filmnet", "--data", small_demo, "--pretrained", tmp_path, "--out", tmp_path / "run")
-    assert result.exit_code == status and message in result.stderr
+    assert result.exit_code == status and message in result.output
     assert (tmp_path / "run").exists() == (status == 0)
 
 
@@ -149,11 +154,36 @@ def test_the_logged_score_is_the_scorers_and_chooses_the_weights(small_demo, tmp
     assert read(tmp_path / "validation/score.json")["metrics"]["score"]["value"] == best
 
 
-def test_a_run_that_lacks_newer_settings_resumes(flaps, tmp_path):
-    call = ["filmnet", "--data", flaps, "--out", tmp_path, *SHORT_WITH_FLAP]
-    run_command(*call)
-    newer = ("source", "train_cases", "fine_tuned", "select_by_score", "mirror", "by_area", "preset")
-    older = {name: value for name, value in read(tmp_path / "run.json").items() if name not in newer}
-    (tmp_path / "run.json").write_text(json.dumps(older))
-    assert "holds another run" in run_command(*call, "--set=mirror=true").stderr
-    assert "has finished training" in run_command(*call).stderr
+def test_the_recorded_command_repeats_the_run(flaps, tmp_path):
+    settings = {"width": 8, "epochs": 2, "seed": 3, "conditions": ["flap_deg"]}
+    train("filmnet", flaps, tmp_path / "first run", name="It's mine", authors=["A", "B"], **settings)
+    record = read(tmp_path / "first run/run.json")
+    assert record["versions"] == {"blendednet": version("blendednet"), "torch": torch.__version__}
+
+    command = shlex.split(record["command"].replace("first run", "again"))
+    assert command[:3] == ["python", "-m", "baselines.run"] and run_command(*command[3:]).exit_code == 0
+    first, again = (tmp_path / name for name in ("first run", "again"))
+    assert (first / "model/model.safetensors").read_bytes() == (
+        again / "model/model.safetensors"
+    ).read_bytes()
+    card = read(again / "submission/submission.json")
+    assert (card["name"], card["authors"]) == ("It's mine", ["A", "B"])
+
+
+def test_a_run_that_time_cut_short_says_so_wherever_it_is_shown(flaps, tmp_path):
+    runs, settings = tmp_path / "runs", {"width": 8, "conditions": ["flap_deg"]}
+    assert train("filmnet", flaps, runs / "cut", epochs=10**9, max_minutes=0.002, **settings).cut_short
+    assert not train("filmnet", flaps, runs / "whole", epochs=1, name="whole", **settings).cut_short
+    assert not train("filmnet", flaps, tmp_path / "by the clock", max_minutes=0.002, **settings).cut_short
+    assert train("filmnet", flaps, tmp_path / "again", pretrained=runs / "cut").cut_short
+    assert "cut that training short" in (runs / "cut/model/README.md").read_text()
+
+    shown = [blendednet("table", runs, "--data", flaps, "--format", kind).stdout for kind in FORMATS]
+    shown.append(blendednet("score", runs / "cut", "--data", flaps).stdout)
+    blendednet("leaderboard", runs, "--data", flaps, "--out", tmp_path / "site")
+    shown += [
+        (tmp_path / "site" / name).read_text()
+        for name in ("index.html", "leaderboard.md", "leaderboard.json")
+    ]
+    for text in (text.replace("\\", "") for text in shown):
+        assert "filmnet (cut short)" in text and "whole (cut short)" not in text

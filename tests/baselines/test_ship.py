@@ -1,6 +1,9 @@
 """The model that comes with the package, and the command that makes it."""
 
 import json
+import subprocess
+import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -13,10 +16,11 @@ from baselines.fields.prediction import predict_design
 from baselines.fields.surrogate import SHIPPED
 from baselines.fields.uncertainty import field_margins
 from blendednet import load_dataset
+from blendednet.cases.facts import AircraftFacts
 from blendednet.mesh.surface import make_surface
 from hub.cli import main
 from hub.errors import DataError, UsageError
-from tests.support.training import PLANFORM, linear_surrogate, resolve_settings
+from tests.support.training import PLANFORM, ROOT, linear_surrogate, resolve_settings
 
 FLIGHT = {"mach": 0.3, "alpha_deg": 4, "reynolds": 5e6}
 OPTIONS = [f"--{name}={value}" for name, value in PLANFORM.items()] + [
@@ -30,7 +34,7 @@ def test_it_is_small_and_is_the_preset_trained_on_todays_data():
     model = Surrogate.from_pretrained()
     assert sum(file.stat().st_size for file in SHIPPED.iterdir()) < 5e6
     assert model.network.sizes == resolve_settings(WingNet, "shipped", {})[0]
-    assert model.origin.fingerprint == open_view("blendednet-rans").division.fingerprint
+    assert model.origin.fingerprint == open_view("blendednet-rans").fingerprint
 
 
 def test_what_it_says_of_its_test_errors_is_true():
@@ -76,6 +80,27 @@ def test_it_takes_the_solvers_meshes_and_refuses_one_that_is_off_the_loft():
             predict_design(model, case, make_surface(points.astype("f4"), case["faces"], {}))
 
 
+@pytest.mark.parametrize("lofted", [True, False])
+def test_the_mesh_guard_follows_the_facts_of_the_data_and_not_its_name(lofted, tmp_path):
+    model = Surrogate.from_pretrained()
+    model.origin.dataset = "surfaces" if lofted else "blendednet-rans"
+    model.origin.dataset_facts = AircraftFacts(lofted=lofted)
+    model.save_pretrained(tmp_path)
+    case = load_dataset("blendednet-rans", split="validation")[0]
+    shifted = make_surface(case["points"] + np.float32([1e-3, 0, 0]), case["faces"], {})
+    with pytest.raises(DataError, match="only the lofts of surfaces") if lofted else nullcontext():
+        assert predict_design(Surrogate.from_pretrained(tmp_path), case, shifted).forces["cd"]
+
+
+def test_predicting_imports_nothing_of_the_demo():
+    script = (
+        "import sys; from baselines import Surrogate; from baselines.fields.prediction import predict_design;"
+        f"predict_design(Surrogate.from_pretrained(), {PLANFORM | FLIGHT});"
+        "sys.exit(any(name.startswith('blendednet.demo') for name in sys.modules))"
+    )
+    assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0
+
+
 def test_a_mesh_without_a_planform_needs_a_model(tmp_path):
     pyvista.Sphere().save(tmp_path / "ball.vtp")
     result = CliRunner().invoke(main, ["predict", f"--mesh={tmp_path / 'ball.vtp'}"])
@@ -83,8 +108,8 @@ def test_a_mesh_without_a_planform_needs_a_model(tmp_path):
 
 
 def test_another_network_has_no_members():
-    with pytest.raises(UsageError, match="Only a wingnet"):
-        linear_surrogate().predict_members({})
+    with pytest.raises(UsageError, match="FiLMNet is not an ensemble"):
+        linear_surrogate().predict_members({"points": [[0, 0, 0]], "normals": [[0, 0, 1]]})
 
 
 def test_the_command_trains_and_calibrates_even_a_poor_model(tmp_path, monkeypatch):

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +17,11 @@ from baselines.fields.models.filmnet import FiLMNet, FiLMNetSizes
 from baselines.fields.network import FieldNetwork
 from baselines.fields.spec import FieldSpec
 from baselines.fields.surrogate import Surrogate
+from baselines.history import Origin
 from baselines.models.model import ModelKind, model_kind
-from baselines.models.plan import make_plan
-from baselines.models.saving import Origin
+from baselines.runs.plan import make_plan
 from baselines.scales import Condition, Scale
-from baselines.training.devices import Place
+from baselines.training.devices import Placement
 from baselines.training.settings import Settings, SurfaceTraining
 from baselines.training.trainer import Trainer
 from blendednet.loft import loft
@@ -53,8 +54,8 @@ def build_flaps(folder):
     flaps = [0, 1, 2, 4, 6, 8, 9, 10, 3, 7, 2.5, 5]
     for case, split in enumerate(["train"] * 8 + ["validation"] * 2 + ["test"] * 2):
         shape = loft(PLANFORM | {"b3": 0.4 + flaps[case] / 50}, 100)
-        fields = {"cp": shape.points[:, 0] * flaps[case] / 10}
-        (source / f"wing{case}.vtk").write_bytes(legacy_vtk_bytes(shape.points, shape.faces, fields))
+        arrays = {"cp": shape.points[:, 0] * flaps[case] / 10}
+        (source / f"wing{case}.vtk").write_bytes(legacy_vtk_bytes(shape.points, shape.faces, arrays))
         rows.append(f"wing{case},{flaps[case]},{split}")
     (folder / "table.csv").write_text("\n".join(rows))
     options = {"table": folder / "table.csv", "synthetic": True}
@@ -95,8 +96,19 @@ def make_trainer(data, folder, on_loss=None, dropout=0.0, validate=True, **setti
     )
     Path(folder).mkdir(exist_ok=True)
     return Trainer(
-        Place(torch.device("cpu")), network, training, train, validation if validate else None, Path(folder)
+        Placement(torch.device("cpu")),
+        network,
+        training,
+        train,
+        validation if validate else None,
+        Path(folder),
     )
+
+
+def tensors_of(batch):
+    return [
+        getattr(batch, field.name) for field in fields(batch) if torch.is_tensor(getattr(batch, field.name))
+    ]
 
 
 def flat_weights(network):
@@ -136,7 +148,14 @@ def linear_surrogate(conditions=None, channels=("cp", "cf_x", "cf_z"), synthetic
         network.layers[0].weight[0, 5], network.layers[0].bias[0] = -1, 1
         network.layers[1].weight[0, 0] = 1
         network.layers[1].bias[:] = torch.from_numpy(np.array([-1, 0.01, 0])[: len(channels)])
-    return Surrogate("filmnet", network, Origin(dataset="by-hand", synthetic=synthetic))
+    return surrogate_of("filmnet", network, synthetic=synthetic)
+
+
+def surrogate_of(name, network, **origin):
+    """A model of a network that no run trained."""
+    return Surrogate(
+        name, network.spec, {"network": network}, Settings(), Origin(dataset="by-hand", **origin)
+    )
 
 
 def network_class(name):

@@ -87,7 +87,7 @@ class UNet(nn.Module):
         return self.exit(features)
 
 
-class DenoiserSizes(Settings):
+class AirfoilDenoiserSizes(Settings):
     """The sizes of the U-Net."""
 
     width: PositiveInt = 24
@@ -101,7 +101,7 @@ class AirfoilDenoiser(TablePart):
 
     name = "unet"
     needs = ("autoencoder",)
-    Sizes = DenoiserSizes
+    Sizes = AirfoilDenoiserSizes
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "default": {
             "steps": 16_000,
@@ -125,7 +125,7 @@ class AirfoilDenoiser(TablePart):
     }
     spec: AirfoilSpec
 
-    def __init__(self, spec: AirfoilSpec, sizes: DenoiserSizes) -> None:
+    def __init__(self, spec: AirfoilSpec, sizes: AirfoilDenoiserSizes) -> None:
         super().__init__(spec, sizes)
         given = len(spec.conditions) + CHANNELS * CONTROL_POINTS
         self.context = mlp(_STEP_FEATURES + given, sizes.embedding, sizes.embedding).append(nn.SiLU())

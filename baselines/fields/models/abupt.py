@@ -69,7 +69,7 @@ class Rotation:
         return turned.to(vectors.dtype)
 
 
-class _Block(nn.Module):
+class _AnchoredBlock(nn.Module):
     """A transformer block whose keys and values are made apart, so that any points can attend to them."""
 
     def __init__(self, sizes: ABUPTSizes) -> None:
@@ -128,9 +128,9 @@ class ABUPT(FieldNetwork):
         self.modulation = Modulation(len(spec.conditions), width, sizes.geometry_blocks + 1 + sizes.blocks)
         self.balls = BallFeatures(spec, [sizes.radius], sizes.neighbours, width)
         self.geometry_encoder = mlp(inputs + width, width, width)
-        self.geometry_blocks = nn.ModuleList(_Block(sizes) for _ in range(sizes.geometry_blocks))
+        self.geometry_blocks = nn.ModuleList(_AnchoredBlock(sizes) for _ in range(sizes.geometry_blocks))
         self.encoder = mlp(inputs, width, width)
-        self.blocks: Any = nn.ModuleList(_Block(sizes) for _ in range(1 + sizes.blocks))
+        self.blocks: Any = nn.ModuleList(_AnchoredBlock(sizes) for _ in range(1 + sizes.blocks))
         self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, len(spec.channels)))
 
     def forward(self, points: Tensor, normals: Tensor, conditions: Tensor) -> Tensor:

@@ -71,7 +71,7 @@ class GeometryAttention(PhysicsAttention):
         return (1 - share) * self.attend(tokens) + share * from_context
 
 
-class _Block(SliceBlock):
+class _GeoTransolverBlock(SliceBlock):
     attention: GeometryAttention
 
     def __init__(self, sizes: GeoTransolverSizes) -> None:
@@ -118,7 +118,7 @@ class GeoTransolver(FieldNetwork):
         self.balls = BallFeatures(spec, sizes.radii, sizes.neighbours, sizes.ball_width)
         self.context = Context(inputs, sizes)
         self.encoder = mlp(inputs, 2 * sizes.width, sizes.width)
-        self.blocks = nn.ModuleList(_Block(sizes) for _ in range(sizes.blocks))
+        self.blocks = nn.ModuleList(_GeoTransolverBlock(sizes) for _ in range(sizes.blocks))
         self.head = nn.Sequential(nn.LayerNorm(sizes.width), nn.Linear(sizes.width, len(spec.channels)))
 
     def forward(self, points: Tensor, normals: Tensor, conditions: Tensor) -> Tensor:

@@ -68,7 +68,7 @@ class Experts(nn.Module):
         return self.norm(self.second(gated) + gates @ self.biases)
 
 
-class _Block(nn.Module):
+class _GNOTBlock(nn.Module):
     """Attention to the shape, and then of the points to each other."""
 
     def __init__(self, sizes: GNOTSizes) -> None:
@@ -126,7 +126,7 @@ class GNOT(PiecewiseNetwork):
         width = sizes.width
         self.query_encoder = mlp(6 + len(spec.conditions), 2 * width, width)
         self.shape_encoder = mlp(3, 2 * width, width)
-        self.blocks = nn.ModuleList(_Block(sizes) for _ in range(sizes.blocks))
+        self.blocks = nn.ModuleList(_GNOTBlock(sizes) for _ in range(sizes.blocks))
         self.head = mlp(width, 2 * width, len(spec.channels))
 
     def predict_pieces(self, features: list[Tensor]) -> list[Tensor]:

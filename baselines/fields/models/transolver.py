@@ -94,7 +94,7 @@ class SliceBlock(nn.Module):
         return [piece + layers(modulate(norm(piece), modulation)) for piece in attended]
 
 
-class _Block(SliceBlock):
+class _TransolverBlock(SliceBlock):
     def __init__(self, sizes: TransolverSizes) -> None:
         attention = PhysicsAttention(sizes.width, sizes.heads, sizes.slices)
         super().__init__(attention, sizes.width, sizes.mlp_ratio)
@@ -128,7 +128,7 @@ class Transolver(PiecewiseNetwork):
         super().__init__(spec, sizes)
         self.inputs = 6 if sizes.modulation else 6 + len(spec.conditions)
         self.encoder = mlp(self.inputs, 2 * sizes.width, sizes.width)
-        self.blocks = nn.ModuleList(_Block(sizes) for _ in range(sizes.blocks))
+        self.blocks = nn.ModuleList(_TransolverBlock(sizes) for _ in range(sizes.blocks))
         self.head = nn.Sequential(nn.LayerNorm(sizes.width), nn.Linear(sizes.width, len(spec.channels)))
         if sizes.modulation:
             self.modulation = Modulation(len(spec.conditions), sizes.width, sizes.blocks)

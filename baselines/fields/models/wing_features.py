@@ -15,7 +15,7 @@ from torch.nn.functional import embedding_bag
 
 from baselines.fields.spec import FieldSpec
 from blendednet.aircraft import aircraft_of
-from blendednet.demo.flow import plate_friction
+from blendednet.atmosphere import plate_friction
 from blendednet.loft import right_rings
 from blendednet.mesh.geometry import up_axis
 from blendednet.panels import STRIPS, TIP_LENGTH, planform_flow
@@ -58,7 +58,7 @@ def is_symmetric(spec: FieldSpec) -> bool:
     return given <= _SYMMETRIC_INPUTS
 
 
-class Place(NamedTuple):
+class WingCoordinates(NamedTuple):
     """Where points lie on a wing. A point off its outline gets the nearest edge."""
 
     along: Tensor
@@ -76,7 +76,7 @@ class Place(NamedTuple):
         return torch.acos(1 - 2 * self.share)
 
 
-class GridPlace(NamedTuple):
+class GridCoordinates(NamedTuple):
     """The four nodes of the wing's grid round each point, and their bilinear weights. Both are (B, P, 4)."""
 
     nodes: Tensor
@@ -105,7 +105,7 @@ class Features(NamedTuple):
 
     values: Tensor
     """(B, P, F), each of about unit size."""
-    on_grid: GridPlace | None = None
+    on_grid: GridCoordinates | None = None
     """Known only on a lofted outline."""
     friction: Tensor | None = None
     """(B, P): a flat plate's friction, over a usual one. It also needs the Reynolds number."""
@@ -221,7 +221,9 @@ def wing_tables(planform: Mapping[str, float], with_panels: bool) -> tuple[np.nd
     )
 
 
-def straight_place(aft: Tensor, outward: Tensor, height: Tensor, planform: Mapping[str, Tensor]) -> Place:
+def straight_place(
+    aft: Tensor, outward: Tensor, height: Tensor, planform: Mapping[str, Tensor]
+) -> WingCoordinates:
     """Place points on the straight edges of `blendednet.planform.stations`.
 
     Args:
@@ -241,12 +243,12 @@ def straight_place(aft: Tensor, outward: Tensor, height: Tensor, planform: Mappi
     chords = torch.stack([torch.ones_like(spans[0]), *(planform[name] for name in _CHORDS)])
     chord = (1 + (along * chords.diff(dim=0)).sum(0)).clamp(min=_SHORTEST)
     share = ((aft - leading_edge) / chord).clamp(0, 1)
-    return Place(along, share, chord, height / chord)
+    return WingCoordinates(along, share, chord, height / chord)
 
 
 def lofted_place(
     aft: Tensor, outward: Tensor, height: Tensor, planform: Mapping[str, Tensor], wings: Wings
-) -> tuple[Place, Tensor]:
+) -> tuple[WingCoordinates, Tensor]:
     """Place points as `straight_place` does, but on the loft's curved edges. Also give their (B, P) ring."""
     outer = torch.searchsorted(wings.cut_y, outward.contiguous()).clamp(1, wings.cut_y.shape[1] - 1)
     inner_y, outer_y = wings.cut_y.gather(1, outer - 1), wings.cut_y.gather(1, outer)
@@ -259,17 +261,17 @@ def lofted_place(
     behind, above = (aft - leading_x) / chord**2, (height - leading_z) / chord**2
     share = (behind * chord_x + above * chord_z).clamp(0, 1)
     _, along = _along_segments(outward, planform)
-    place = Place(along, share, chord, above * chord_x - behind * chord_z)
+    place = WingCoordinates(along, share, chord, above * chord_x - behind * chord_z)
     return place, (outer - 1 + between) / _CUTS_A_STRIP
 
 
 def _along_segments(outward: Tensor, planform: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
-    """Return the (3, B, 1) spans of the segments, and `Place.along`."""
+    """Return the (3, B, 1) spans of the segments, and `WingCoordinates.along`."""
     spans = torch.stack([planform[name] for name in _SPANS]).clamp(min=_SHORTEST)
     return spans, ((outward - spans.cumsum(0) + spans) / spans).clamp(0, 1)
 
 
-def grid_place(ring: Tensor, angle: Tensor) -> GridPlace:
+def grid_place(ring: Tensor, angle: Tensor) -> GridCoordinates:
     """Find (B, P) fractional rings and Glauert's angles on the grid. Angles are negative underneath."""
     column = (angle + math.pi) * (ANGLES / math.tau)
     inner, before = ring.floor().clamp(max=RINGS - 2), column.floor()
@@ -278,10 +280,10 @@ def grid_place(ring: Tensor, angle: Tensor) -> GridPlace:
         for step, step_weight in ((before, before + 1 - column), (before + 1, column - before)):
             nodes.append(row * ANGLES + step % ANGLES)
             weights.append(row_weight * step_weight)
-    return GridPlace(torch.stack(nodes, dim=-1).nan_to_num().long(), torch.stack(weights, dim=-1))
+    return GridCoordinates(torch.stack(nodes, dim=-1).nan_to_num().long(), torch.stack(weights, dim=-1))
 
 
-def place_features(place: Place, side: Tensor, harmonics: int) -> list[Tensor]:
+def place_features(place: WingCoordinates, side: Tensor, harmonics: int) -> list[Tensor]:
     """Return (B, P) features of a place. `side` is -1 underneath and 1 on top."""
     angle = place.angle
     features = [
@@ -308,10 +310,10 @@ def stream_features(normal_aft: Tensor, normal_up: Tensor, alpha_deg: Tensor) ->
     return [2 * through, alpha.sin() - through * normal_up, 4 * alpha * normal_up]
 
 
-def flow_features(flows: Tensor, on_grid: GridPlace, alpha_deg: Tensor) -> list[Tensor]:
+def flow_features(flows: Tensor, on_grid: GridCoordinates, alpha_deg: Tensor) -> list[Tensor]:
     """Return (B, P) features of the inviscid flow: of each unit stream, and of the case's own."""
     first_nodes = torch.arange(len(flows), device=flows.device)[:, None, None] * flows.shape[1]
-    in_stack = GridPlace(on_grid.nodes + first_nodes, on_grid.weights)
+    in_stack = GridCoordinates(on_grid.nodes + first_nodes, on_grid.weights)
     level, rising = in_stack.read(flows.flatten(0, 1)).unflatten(-1, (3, 2)).permute(3, 2, 0, 1).contiguous()
     alpha = alpha_deg.deg2rad()
     velocity = level * alpha.cos() + rising * alpha.sin()

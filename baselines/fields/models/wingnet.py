@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
-from baselines.fields.models.wing_features import ANGLES, RINGS, Features, GridPlace, WingFeatures
+from baselines.fields.models.wing_features import ANGLES, RINGS, Features, GridCoordinates, WingFeatures
 from baselines.fields.network import FieldNetwork
 from baselines.fields.spec import FieldSpec
 from baselines.models.layers import mlp
@@ -67,7 +67,7 @@ class LearnedGrid(nn.Module):
         self.register_buffer("shares", torch.tensor(shares).float(), persistent=False)
         self.values = nn.Parameter(torch.zeros(RINGS, _KNOTS, width))
 
-    def forward(self, on_grid: GridPlace) -> Tensor:
+    def forward(self, on_grid: GridCoordinates) -> Tensor:
         """Return the (B, P, width) features of points."""
         return on_grid.read((self.shares @ self.values).flatten(0, 1).float())
 
@@ -93,7 +93,7 @@ class Member(nn.Module):
             for parameter in (self.modulation.bias, *self.log_gain.parameters()):
                 parameter.zero_()
 
-    def forward(self, features: Tensor, on_grid: GridPlace | None, conditions: Tensor) -> Tensor:
+    def forward(self, features: Tensor, on_grid: GridCoordinates | None, conditions: Tensor) -> Tensor:
         """Turn (B, P, F) features into (B, P, K) channels, in deviations from their physical zero."""
         code = self.hypernetwork(conditions)[:, None]
         scales, shifts = self.modulation(code).chunk(2, dim=-1)
@@ -194,9 +194,13 @@ class WingNet(FieldNetwork):
         # The order changes, or a surface that is drawn whole would always give a member the same points.
         for first, member in zip(torch.randperm(len(self.members)).tolist(), self.members, strict=True):
             dealt = (slice(None), slice(first, None, len(self.members)))
-            on_grid = features.on_grid and GridPlace(*(values[dealt] for values in features.on_grid))
+            on_grid = features.on_grid and GridCoordinates(*(values[dealt] for values in features.on_grid))
             outputs[dealt] = member(features.values[dealt].contiguous(), on_grid, hyper_inputs)
         return self._standardised(outputs, features)
+
+    @property
+    def relies_on_loft(self) -> bool:
+        return self.features.is_lofted
 
     def by_member(self, points: Tensor, normals: Tensor, conditions: Tensor) -> Tensor:
         """Return every member's prediction, as (members, B, P, K)."""

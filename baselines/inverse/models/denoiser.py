@@ -65,7 +65,7 @@ class Trend(TablePart):
         return (distances**2 / 2 + log_spreads).mean()
 
 
-class DenoiserSizes(Settings):
+class PlanformDenoiserSizes(Settings):
     """The sizes of the residual MLP."""
 
     width: PositiveInt = 512
@@ -74,7 +74,7 @@ class DenoiserSizes(Settings):
     """Also give it how far the target lies from the usual L/D. The paper does not."""
 
 
-class _Block(nn.Sequential):
+class _DenoiserBlock(nn.Sequential):
     def __init__(self, width: int) -> None:
         super().__init__(nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
 
@@ -87,7 +87,7 @@ class PlanformDenoiser(TablePart):
 
     name = "denoiser"
     needs = ("trend",)
-    Sizes = DenoiserSizes
+    Sizes = PlanformDenoiserSizes
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "default": {"steps": 2000, "max_minutes": 7, "learning_rate": 1.5e-3, "weight_decay": 0.01},
         "paper": {
@@ -103,7 +103,7 @@ class PlanformDenoiser(TablePart):
     }
     spec: DesignSpace
 
-    def __init__(self, spec: DesignSpace, sizes: DenoiserSizes) -> None:
+    def __init__(self, spec: DesignSpace, sizes: PlanformDenoiserSizes) -> None:
         super().__init__(spec, sizes)
         self.schedule = Schedule.cosine(DIFFUSION_STEPS)
         self.step = nn.Linear(_EMBEDDING, _EMBEDDING)
@@ -111,7 +111,7 @@ class PlanformDenoiser(TablePart):
         self.condition = nn.Linear(len(spec.conditions) + target_features, _EMBEDDING)
         self.layers = nn.Sequential(
             nn.Linear(len(spec.parameters) + 2 * _EMBEDDING, sizes.width),
-            *(_Block(sizes.width) for _ in range(sizes.blocks)),
+            *(_DenoiserBlock(sizes.width) for _ in range(sizes.blocks)),
             nn.Linear(sizes.width, len(spec.parameters)),
         )
 

@@ -9,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from baselines import score
-from baselines.results_table import Cell, _cost_text, _latex_cell, latex_text
+from baselines.leaderboard.table import Cell, _cost_text, _latex_cell, latex_text
 from tests.support.noisy import build_wedges, submit
 from tests.support.releases import blendednet
 from tests.support.training import ROOT

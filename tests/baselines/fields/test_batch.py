@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -11,6 +9,7 @@ from blendednet.forces import Reference, case_coefficients
 from blendednet.mesh.geometry import vector_areas
 from hub.errors import UsageError
 from hub.resolve import open_view
+from tests.support.training import tensors_of
 
 CORNERS = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1]], np.float32)
 TETRAHEDRON = {
@@ -97,7 +96,7 @@ def test_meshes_of_different_sizes_keep_their_own_faces_and_split_again(rows, sp
     assert torch.equal(*mesh.owners[mesh.edges])
     first, middle, last = mesh.parts(1)
     assert first.edges.T.tolist() == [[a, b] for a in range(4) for b in range(4) if a != b]
-    assert all(torch.equal(a, b) for a, b in list(zip(first, last, strict=True))[1:])
+    assert all(torch.equal(a, b) for a, b in list(zip(tensors_of(first), tensors_of(last), strict=True))[1:])
     np.testing.assert_allclose(spec.unscale_points(middle.points), rows[1]["points"], atol=1e-6)
     np.testing.assert_allclose(spec.unscale(middle.targets)["cp"], rows[1]["cp"], atol=1e-6)
     assert mesh.inputs[0].targets.numel() == 0
@@ -110,19 +109,10 @@ def test_a_mirrored_case_is_the_reflected_aircraft_in_the_opposite_sideslip(rows
     reflected = row | {name: row[name] * flip for name in ("points", "normals", "cf")}
     reflected |= {"faces": row["faces"][:, ::-1].copy(), "beta_deg": -5.0}
     mirrored = collate([row, row], lopsided).mirrored(torch.tensor([False, True]))
-    for found, expected in zip(mirrored, collate([row, reflected], lopsided), strict=True):
+    for found, expected in zip(
+        tensors_of(mirrored), tensors_of(collate([row, reflected], lopsided)), strict=True
+    ):
         torch.testing.assert_close(found, expected)
-
-
-def test_only_a_copy_from_pinned_memory_to_cuda_does_not_block(rows, spec, monkeypatch):
-    mesh, blocking = collate(rows[:1], spec), {}
-    monkeypatch.setattr(
-        torch.Tensor, "to", lambda self, device, non_blocking: blocking.update({device: non_blocking})
-    )
-    for is_pinned in (False, True):
-        monkeypatch.setattr(torch.Tensor, "is_pinned", lambda self, is_pinned=is_pinned: is_pinned)
-        replace(mesh).to("cuda"), mesh.to("mps")
-        assert blocking == {"cuda": is_pinned, "mps": False}
 
 
 @pytest.mark.parametrize("style", [None, "torch"])

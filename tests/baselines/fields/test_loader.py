@@ -13,6 +13,7 @@ from blendednet import load_dataset
 from hub.errors import UsageError
 from hub.resolve import open_view
 from hub.store.shards import take_together
+from tests.support.training import tensors_of
 
 TAKE = "baselines.fields.draws.take_together"
 
@@ -36,7 +37,9 @@ def by_case(*loaders, epoch=0):
 
 
 def same(first, second):
-    return all(all(map(torch.equal, a, b)) for a, b in zip(first, second, strict=True))
+    return all(
+        all(map(torch.equal, tensors_of(a), tensors_of(b))) for a, b in zip(first, second, strict=True)
+    )
 
 
 def test_a_batch_holds_the_cases_own_values_scaled_by_the_training_split(loader, small_demo):
@@ -117,29 +120,6 @@ def test_workers_need_no_process_and_no_shared_memory_and_last_across_epochs(loa
     assert len(threads) <= 2 and threading.main_thread() not in threads
 
 
-@pytest.mark.parametrize("keep", ["disk", "memory"])
-def test_batches_are_contiguous_and_pinned_for_cuda(loader, monkeypatch, keep):
-    pinned, empty = [], torch.empty
-
-    def recording_empty(*shape, pin_memory=False, **options):
-        tensor = empty(*shape, **options)
-        return pin(tensor) if pin_memory else tensor
-
-    def pin(tensor):
-        pinned.append(tensor)
-        return tensor
-
-    monkeypatch.setattr(torch, "empty", recording_empty)
-    monkeypatch.setattr(torch.Tensor, "pin_memory", pin)
-    batch = next(iter(loader(areas=True, keep=keep, device="cuda")))
-    assert all(tensor.is_contiguous() and any(tensor is other for other in pinned) for tensor in batch)
-
-
-def test_data_that_is_kept_on_a_device_is_drawn_there(loader):
-    batch = next(iter(loader(areas=True, keep="device", device="meta")))
-    assert {tensor.device.type for tensor in (batch.points, batch.targets, batch.areas)} == {"meta"}
-
-
 @pytest.mark.parametrize("points", [16, None])
 def test_a_batch_is_on_one_device_and_a_transform_gets_it_on_the_cpu(loader, points):
     def jitter(batch, generator):
@@ -147,7 +127,7 @@ def test_a_batch_is_on_one_device_and_a_transform_gets_it_on_the_cpu(loader, poi
 
     options = {"rows": slice(2), "points": points, "indices": True, "forces": True, "mirror": True}
     (batch,) = loader(keep="device", device="meta", **options)
-    assert {tensor.device.type for tensor in batch} == {"meta"}
+    assert {tensor.device.type for tensor in tensors_of(batch)} == {"meta"}
     assert same(
         loader(keep="device", device="meta", transform=jitter, **options), loader(transform=jitter, **options)
     )

@@ -13,7 +13,7 @@ SPEC = FieldSpec(conditions={}, channels={"cp": Scale(mean=4, std=2)}, box_low=(
 
 
 def batch_of(targets, areas):
-    return Batch(*[torch.empty(0)] * 4, torch.tensor([targets])[..., None], torch.tensor([areas]))
+    return Batch(*[torch.empty(0)] * 4, torch.tensor([targets])[..., None], torch.tensor([areas]), spec=None)
 
 
 # Physically the truth is 10 and 20, and the errors are 0 and 4.

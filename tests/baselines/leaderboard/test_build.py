@@ -1,5 +1,8 @@
 import json
 
+import pytest
+
+from hub.errors import DataError
 from tests.support.noisy import build_wedges, submit
 
 
@@ -70,3 +73,28 @@ def test_one_faulty_seed_leaves_the_whole_entry_unranked(inbox, small_demo, publ
     submit(inbox / "b", small_demo, recipe="same", trained_on="other data")
     (entry,) = publish()["boards"][0]["entries"]
     assert entry["rank"] is None and entry["not_ranked"].startswith("in b, it was trained on another")
+
+
+def test_a_site_replaces_only_its_own_files(inbox, small_demo, publish, tmp_path):
+    submit(inbox / "old", small_demo)
+    old_page = tmp_path / "site" / publish()["boards"][0]["entries"][0]["page"]
+    (tmp_path / "site/CNAME").write_text("mine")
+    (inbox / "old").rename(inbox / "new")
+    new_page = tmp_path / "site" / publish()["boards"][0]["entries"][0]["page"]
+    assert new_page.exists() and not old_page.exists() and (tmp_path / "site/CNAME").read_text() == "mine"
+
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other/index.html").write_text("mine")
+    with pytest.raises(DataError, match="not a leaderboard"):
+        publish(out=tmp_path / "other")
+
+
+@pytest.mark.parametrize("listed", ["../kept.txt", "link/kept.txt"])
+def test_an_edited_list_of_the_sites_files_deletes_nothing_outside_it(listed, publish, tmp_path):
+    (tmp_path / "kept.txt").touch()
+    publish()
+    (tmp_path / "site/link").symlink_to(tmp_path)
+    (tmp_path / "site/.leaderboard-files.json").write_text(f'["{listed}"]')
+    with pytest.raises(DataError):
+        publish()
+    assert (tmp_path / "kept.txt").exists()

@@ -7,6 +7,7 @@ import pytest
 from baselines import score
 from baselines.leaderboard import charts
 from baselines.scoring import cache
+from baselines.scoring.task import get_task
 from hub.errors import DataError
 from hub.resolve import open_view
 from tests.support.noisy import build_wedges, submit
@@ -72,7 +73,7 @@ def test_a_submission_that_fits_two_datasets_must_name_one(inbox, publish, tmp_p
         build_wedges(tmp_path / str(cp), "a", "case,split\na,test\n", cp=[cp] * 4) for cp in (1, 2)
     )
     submit(inbox / "vague", second)
-    submit(inbox / "exact", second, noise=0, fingerprint=open_view(second).division.fingerprint)
+    submit(inbox / "exact", second, noise=0, fingerprint=open_view(second).fingerprint)
     document = publish(first, second)
     assert document["boards"][0]["entries"][0]["metrics"]["score"]["value"] == 0
     assert "fits several datasets" in reasons(document)["vague"]
@@ -132,7 +133,7 @@ def test_only_changed_content_is_scored_again(inbox, small_demo, publish, scored
     assert scored == ["a", "b", "b"]
 
 
-def test_a_damaged_cache_other_code_and_rescore_each_score_again(
+def test_a_damaged_cache_another_version_and_rescore_each_score_again(
     inbox, small_demo, publish, scored, home, monkeypatch
 ):
     submit(inbox / "a", small_demo)
@@ -140,7 +141,7 @@ def test_a_damaged_cache_other_code_and_rescore_each_score_again(
     for path in (home / "scores").iterdir():
         path.write_text('{"score": ')
     assert publish() == publish(rescore=True) == first
-    monkeypatch.setattr(cache, "current_code", lambda: "edited")
+    monkeypatch.setattr(get_task("fields"), "code", "1.2")
     publish()
     assert len(scored) == 4
 

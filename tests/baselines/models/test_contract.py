@@ -7,11 +7,11 @@ import torch
 from baselines import score
 from baselines.models import MODELS
 from baselines.models.model import Model, model_kind
-from baselines.models.plan import make_plan
+from baselines.runs.plan import make_plan
 from tests.support.small_runs import metrics_of
 from tests.support.training import run_command
 
-IN_PARTS = [name for name in MODELS if not model_kind(name).model.is_one_network]
+IN_PARTS = [name for name in MODELS if model_kind(name).task.name != "fields"]
 SUBMITTING = [name for name in IN_PARTS if model_kind(name).model.submits]
 
 

@@ -37,7 +37,7 @@ def test_the_truth_scores_no_error(truth, small_demo, tmp_path):
     result = blendednet("score", write_submission(tmp_path, truth), "--data", small_demo, "--json")
     printed = json.loads(result.stdout)
     assert (printed["task"], printed["dataset"], printed["synthetic"]) == ("fields", "blendednet-demo", True)
-    assert printed["fingerprint"] == open_folder(small_demo).division.fingerprint
+    assert printed["fingerprint"] == open_folder(small_demo).fingerprint
     assert len(printed["metrics"]) == 2 + 3 * 13 + 4 * 3 + 2 + 3 * 2
     for name, estimate in printed["metrics"].items():
         perfect = 1 if name.endswith(("r2", "spearman")) else 0
@@ -79,7 +79,7 @@ def test_a_submission_is_scored_on_its_own_partition(small_demo, tmp_path):
 
 @pytest.mark.parametrize("stated", ["partition", "fingerprint", "nothing"])
 def test_a_default_submission_is_the_control_of_a_harder_partition(stated, noisy, small_demo, tmp_path):
-    cards = {"partition": "default", "fingerprint": open_folder(small_demo).division.fingerprint}
+    cards = {"partition": "default", "fingerprint": open_folder(small_demo).fingerprint}
     write_submission(tmp_path, noisy, **{key: value for key, value in cards.items() if key == stated})
     whole, control = score(tmp_path, small_demo), score(tmp_path, small_demo, partition="mach")
     assert control.control and "in-distribution control" in control.not_ranked and not whole.control

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from baselines.training import devices
-from baselines.training.devices import find_place, memory_advice, spare_bytes
+from baselines.training.devices import find_placement, memory_advice, spare_bytes
 from hub.errors import DataError
 
 
@@ -23,8 +23,8 @@ def test_the_best_that_the_machine_reports_is_chosen(monkeypatch, has, environme
     monkeypatch.delenv("ACCELERATE_USE_CPU", raising=False)
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
-    place = find_place(float64)
-    assert (place.device.type, place.half_precision()) == expected
+    placement = find_placement(float64)
+    assert (placement.device.type, placement.half_precision()) == expected
 
 
 def test_a_containers_limit_bounds_the_memory_that_data_may_take(monkeypatch, tmp_path):

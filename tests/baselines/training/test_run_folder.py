@@ -2,10 +2,14 @@ import json
 
 import pytest
 
-from baselines.training.run_folder import claim_run
+from baselines.training.run_folder import RunRecord
 from hub.errors import DataError
 
 RUN = {"model": "filmnet", "fingerprint": "abc", "seed": 0, "workers": 0}
+
+
+def claim_run(folder, description):
+    return RunRecord(description).claim(folder)
 
 
 def contents(folder):

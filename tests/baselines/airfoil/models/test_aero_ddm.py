@@ -9,12 +9,12 @@ from baselines.airfoil.models.aero_ddm import (
     ANGLE_NOISE,
     SHAPE_NOISE,
     AirfoilDenoiser,
-    DenoiserSizes,
+    AirfoilDenoiserSizes,
     RingConvolution,
     UNet,
 )
 from baselines.models.model import model_kind
-from baselines.models.plan import make_plan
+from baselines.runs.plan import make_plan
 from tests.support.airfoils import naca_shape
 
 
@@ -47,7 +47,7 @@ def test_shape_and_angle_have_the_thesiss_schedules():
 
 
 def test_a_perfect_network_has_no_loss_and_finds_the_design(trained):
-    unet = AirfoilDenoiser(AirfoilModel.from_pretrained(trained("copy")).spec, DenoiserSizes())
+    unet = AirfoilDenoiser(AirfoilModel.from_pretrained(trained("copy")).spec, AirfoilDenoiserSizes())
     design = torch.full((2, 3, 32), 0.7), torch.full((2,), -1.5)
     initial, conditions = torch.zeros(2, 3, 32), torch.zeros(2, 5)
 

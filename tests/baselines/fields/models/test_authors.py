@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from baselines import Surrogate
+from baselines import Surrogate, train
 from baselines.fields.prediction import predict_design
 from benchmarks.outside_models import authors_coefficients, paint
 from blendednet.demo.sampling import sample_cases
@@ -71,6 +71,14 @@ def test_imported_weights_give_the_authors_values_and_survive_saving(tmp_path):
 
 class NotATensor:
     pass
+
+
+def test_imported_weights_and_whatever_starts_from_them_are_not_ranked(small_demo, tmp_path):
+    (tmp_path / "authors").mkdir()
+    write_model(tmp_path / "authors")
+    for option, settings in {"pretrained": {}, "fine_tune": {"epochs": 1}}.items():
+        result = train("filmnet", small_demo, tmp_path / option, **{option: tmp_path / "authors"}, **settings)
+        assert "(blendednetpp), which may include these test cases" in result.not_ranked
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,7 @@ from baselines.fields.spec import FieldSpec
 from baselines.fields.surrogate import Surrogate
 from baselines.models import MODELS
 from baselines.models.model import model_kind
-from baselines.models.saving import Origin
-from tests.support.training import network_class, resolve_settings
+from tests.support.training import network_class, resolve_settings, surrogate_of
 
 pytestmark = pytest.mark.parametrize(
     "name", [name for name in MODELS if model_kind(name).task.name == "fields"]
@@ -65,7 +64,7 @@ def test_it_overfits_a_few_cases_or_as_a_floor_gives_its_exact_answer(name, netw
 
 
 def test_it_predicts_the_same_after_saving_and_loading(name, network, rows, tmp_path):
-    model = Surrogate(name, network, Origin(dataset="small"))
+    model = surrogate_of(name, network)
     model.save_pretrained(tmp_path)
     torch.manual_seed(1)
     loaded = Surrogate.from_pretrained(tmp_path)
@@ -83,7 +82,7 @@ def test_it_takes_any_number_of_points(network, cloud, count):
 
 
 def test_a_surface_depends_on_neither_the_chunk_nor_the_seed_nor_the_order_of_points(name, network, rows):
-    model, case = Surrogate(name, network, Origin(dataset="small")), case_of(rows)
+    model, case = surrogate_of(name, network), case_of(rows)
     expected = model.predict(case, chunk=10_000)
     backwards = case | {key: case[key][::-1].copy() for key in ("points", "normals")}
     for chunk in (7, 100):
@@ -108,7 +107,7 @@ def test_it_needs_no_conditions_and_takes_a_single_channel(name, tiny, view, row
     network.prepare(rows)
     batch = batch_of(rows, network)
     assert network.train()(batch.points, batch.normals, batch.conditions).shape == (3, 48, 1)
-    predicted = Surrogate(name, network, Origin(dataset="small")).predict(case_of(rows))
+    predicted = surrogate_of(name, network).predict(case_of(rows))
     assert list(predicted) == ["cp"] and np.isfinite(predicted["cp"]).all()
 
 

@@ -3,12 +3,11 @@ import pytest
 
 from baselines.fields.models.nearest import Outline
 from baselines.fields.spec import FieldSpec
-from baselines.fields.surrogate import Surrogate
-from baselines.models.saving import Origin
 from blendednet.demo.sections import DEMO_AIRCRAFT
 from blendednet.loft import loft
 from blendednet.planform import BOUNDS
 from hub.errors import UsageError
+from tests.support.training import surrogate_of
 
 SMALLEST, LARGEST = ({name: bounds[end] for name, bounds in BOUNDS.items()} for end in (0, 1))
 
@@ -37,7 +36,7 @@ def prepared(tiny, view):
     def make(rows, conditions=None, **sizes):
         network = tiny("nearest", FieldSpec.from_view(view, conditions), **sizes)
         network.prepare(rows)
-        return Surrogate("nearest", network, Origin(dataset="small"))
+        return surrogate_of("nearest", network)
 
     return make
 

@@ -1,0 +1,1 @@
+"""Plan a run of any model, and carry it out."""
