@@ -18,7 +18,7 @@ from typing import Any
 
 from hub.build.disk import plan_disk
 from hub.build.journal import SHARD_ITEMS, WORK_FOLDER, Journal, convert_items
-from hub.build.options import to_record, with_recorded
+from hub.build.options import noting_options, options_of_unfinished, to_record, with_recorded
 from hub.build.replacing import adds_nothing_to, check_nothing_is_lost, check_same_values, default_splits
 from hub.build.views import ConvertedItems, write_view
 from hub.builder import Assembly, Builder, Job, SourceFile
@@ -82,8 +82,7 @@ def build(
     name, given = builder.about.name, options or {}
 
     def prepare(earlier: Manifest | None) -> _Build:
-        last = None if reset_options else earlier or predecessor
-        recorded = last.options if last else None
+        recorded = None if reset_options else _recorded_options(out, source, earlier, predecessor)
         is_other_data = bool(overwrite and earlier and earlier.source != _place_of(source))
         used = with_recorded(builder, given, recorded or {}, is_other_data)
         job = builder.job(source, **used)  # type: ignore[arg-type]
@@ -192,7 +191,7 @@ class _Build:
             download.prepare()
             if download.missing:
                 plan_disk(download, self.builder, self.subset, self.out)
-        with new_pool() as pool:
+        with noting_options(self.out, _place_of(self.source), self.options), new_pool() as pool:
             convert_items(self.job, journal, pool)
         if download and download.keeps_parts:
             download.save(download.missing)  # Such as a licence file, so that the download is complete.
@@ -271,6 +270,16 @@ class _Build:
         if any((file.name, file.size) not in verified for file in used):
             return None
         return Upstream(origin=receipt.origin, version=receipt.version)
+
+
+def _recorded_options(
+    out: Path, source: Path | Download | None, earlier: Manifest | None, predecessor: Manifest | None
+) -> dict[str, Any] | None:
+    """Return the options of the folder's finished build, or else of its unfinished one or its predecessor."""
+    if earlier:
+        return earlier.options
+    unfinished = options_of_unfinished(out, _place_of(source))
+    return predecessor.options if predecessor and unfinished is None else unfinished
 
 
 def _keep_files_of(smaller: Manifest, grown: Manifest, folder: Path) -> None:

@@ -1,17 +1,21 @@
 """A builder's options: the manifest records them, and every later build in the folder uses them again."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 from pydantic_core import to_jsonable_python
 
+from hub.build.journal import WORK_FOLDER
 from hub.builder import Builder
 from hub.errors import UsageError
+from hub.files import write_atomically
 from hub.progress import say
 
+_UNFINISHED_FILE = f"{WORK_FOLDER}/options.json"
 _OR_RESET = "or give --reset-options to drop the recorded ones."
 
 
@@ -47,6 +51,23 @@ def with_recorded(
             ) from None
         say(f"Using {option}, as the earlier build did")
     return options
+
+
+@contextmanager
+def noting_options(out: Path, source: str | None, options: Mapping[str, Any]) -> Iterator[None]:
+    """Keep the options in the work folder while a build converts. They stay there if it is interrupted."""
+    write_atomically(out / _UNFINISHED_FILE, json.dumps({"source": source, "options": options}).encode())
+    yield
+    (out / _UNFINISHED_FILE).unlink()
+
+
+def options_of_unfinished(out: Path, source: str | None) -> dict[str, Any] | None:
+    """Return the options of an interrupted build of the same source, if `out` holds one."""
+    try:
+        noted = json.loads((out / _UNFINISHED_FILE).read_bytes())
+    except (OSError, ValueError):
+        return None
+    return noted["options"] if noted["source"] == source else None
 
 
 def _absolute(value: Any) -> Any:

@@ -81,6 +81,21 @@ def test_the_lift_keeps_its_sign(store, monkeypatch, way):
     assert read_manifest(folder).options["array"] == ["cp=-cp"]
 
 
+def test_an_interrupted_build_is_finished_with_its_options(store, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr("hub.build.journal.Journal.add", interrupt)
+        assert convert(*NEGATED).exit_code == 1
+    assert lifts() == [-10, -11]
+
+
+def test_the_options_of_a_build_that_failed_are_forgotten(store):
+    assert convert("--array", "cp=misspelt").exit_code == 1
+    assert lifts() == [10, 11]
+
+
 def test_the_same_options_build_nothing_whether_they_are_given_or_not(store):
     convert(*NEGATED)
     assert all("up to date" in convert(*options).stderr for options in ((), NEGATED))
