@@ -4,43 +4,24 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from baselines.airfoil.model import AirfoilModel
-    from baselines.design_space import DesignSpace
-    from baselines.fields.batch import collate, to_pyg
-    from baselines.fields.contract import check_model
-    from baselines.fields.forces import surface_forces
-    from baselines.fields.loader import SurfaceLoader
-    from baselines.fields.network import FieldNetwork, MeshNetwork
-    from baselines.fields.spec import FieldSpec
-    from baselines.fields.surrogate import Surrogate
-    from baselines.inverse.model import PlanformModel
-    from baselines.run import train
-    from baselines.scoring.evaluator import Evaluator
-    from baselines.scoring.score import score
-    from baselines.submission import SubmissionWriter
-    from baselines.training.settings import Settings
-    from hub.resolve import open_view
-
-__all__ = [
-    "AirfoilModel",
-    "DesignSpace",
-    "Evaluator",
-    "FieldNetwork",
-    "FieldSpec",
-    "MeshNetwork",
-    "PlanformModel",
-    "Settings",
-    "SubmissionWriter",
-    "SurfaceLoader",
-    "Surrogate",
-    "check_model",
-    "collate",
-    "open_view",
-    "score",
-    "surface_forces",
-    "to_pyg",
-    "train",
-]
+    from baselines.airfoil.model import AirfoilModel as AirfoilModel
+    from baselines.design_space import DesignSpace as DesignSpace
+    from baselines.fields.batch import collate as collate
+    from baselines.fields.batch import to_pyg as to_pyg
+    from baselines.fields.contract import check_model as check_model
+    from baselines.fields.forces import surface_forces as surface_forces
+    from baselines.fields.loader import SurfaceLoader as SurfaceLoader
+    from baselines.fields.network import FieldNetwork as FieldNetwork
+    from baselines.fields.network import MeshNetwork as MeshNetwork
+    from baselines.fields.spec import FieldSpec as FieldSpec
+    from baselines.fields.surrogate import Surrogate as Surrogate
+    from baselines.inverse.model import PlanformModel as PlanformModel
+    from baselines.run import train as train
+    from baselines.scoring.evaluator import Evaluator as Evaluator
+    from baselines.scoring.score import score as score
+    from baselines.submission import SubmissionWriter as SubmissionWriter
+    from baselines.training.settings import Settings as Settings
+    from hub.resolve import open_view as open_view
 
 # Imported on first use, so that the command line starts quickly and the plain install needs no torch.
 _HOMES = {
@@ -63,6 +44,7 @@ _HOMES = {
     "to_pyg": "baselines.fields.batch",
     "train": "baselines.run",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

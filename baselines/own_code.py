@@ -130,7 +130,10 @@ def code_hash(files: Mapping[str, str]) -> str | None:
 def has_definitions(files: Mapping[str, str], recorded: str) -> bool:
     """Tell whether the files still have each class and function of the `source.txt` that 0.2.0 kept."""
     present = {_without_comments(ast.unparse(node)) for text in files.values() for node in _definitions(text)}
-    return all(_without_comments(ast.unparse(node)) in present for node in _definitions(recorded))
+    try:
+        return all(_without_comments(ast.unparse(node)) in present for node in _definitions(recorded))
+    except (SyntaxError, ValueError):  # It is damaged.
+        return False
 
 
 def _definitions(text: str) -> list[ast.ClassDef | ast.FunctionDef]:

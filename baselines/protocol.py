@@ -4,6 +4,7 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ from hub.text import printable
 
 if TYPE_CHECKING:
     from baselines.models.model import ModelKind
+    from baselines.runs.plan import Plan
     from hub.store.reading import StoredView
 
 TABLE_FILE = "results.md"
@@ -54,6 +56,8 @@ def main(
     with plain_errors():
         require_torch()
         from baselines.inputs import choose_inputs
+        from baselines.leaderboard.table import protocol_table
+        from baselines.submission import Submission
         from baselines.training.settings import parse_overrides
         from hub.resolve import announce, open_view
 
@@ -64,89 +68,51 @@ def main(
             raise UsageError("Choose the seeds with --seeds")
         numbers = _seeds(seeds)
         kinds = _choose_models(models)
-        presets = _choose_presets(kinds, preset, overrides)
+        plans = _make_plans(kinds, preset, overrides)
         first = next(iter(kinds.values()))
         view = open_view(data, first.task.config, partition)
         announce(view)
         if first.model.chooses_inputs:
             choose_inputs(view, overrides.get("conditions"))  # Stops once, in place of in every run.
-        table, failures = run_protocol(view, out, presets, numbers, overrides, split)
+
+        table_file = out / (TABLE_FILE if split == "test" else f"{split}-{TABLE_FILE}")
+        table = "No run has finished.\n"
+        failures: list[str] = []
+        parameters: dict[str, int | None] = {}
+        # Seed by seed, so that an interrupted protocol already compares every model.
+        for seed, (model, plan) in product(numbers, plans.items()):
+            if parameters.get(model) == 0:  # Its seed makes no difference.
+                continue
+            folder = out / plan.kind.name / f"seed-{seed}"
+            try:
+                _finish_run(model, plan, overrides | {"seed": seed}, view, folder, split)
+                parameters[model] = Submission(results_folder(folder, split)).card.parameters
+            except DataError as error:
+                say(f"{model}, seed {seed} failed: {error}")
+                failures.append(f"{model}, seed {seed}")
+            if parameters:  # A call that is refused throughout leaves an earlier table alone.
+                table = protocol_table(out, first.task, view, split, failures)
+                write_atomically(table_file, table.encode())
         click.echo(printable(table), nl=False)
         if failures:
             raise DataError(f"These runs failed: {'; '.join(failures)}. The same command tries them again.")
 
 
-def run_protocol(
-    view: "StoredView",
-    out: Path,
-    presets: Mapping[str, str],
-    seeds: Sequence[int],
-    overrides: Mapping[str, Any],
-    split: str = "test",
-) -> tuple[str, list[str]]:
-    """Finish each model's run with each seed. Return the table of all runs in `out`, and those that failed.
-
-    `presets` gives each model's preset, by its name.
-    """
-    from baselines.leaderboard.table import protocol_table
-    from baselines.models.model import model_kind
-    from baselines.submission import Submission
-
-    table_file = out / (TABLE_FILE if split == "test" else f"{split}-{TABLE_FILE}")
-    table = "No run has finished.\n"
-    failures: list[str] = []
-    finished: set[str] = set()
-    seedless: set[str] = set()
-    # Seed by seed, so that an interrupted protocol already compares every model.
-    for seed in seeds:
-        for name, preset in presets.items():
-            if name in seedless:
-                continue
-            kind = model_kind(name)
-            settings = {**overrides, "seed": seed}
-            folder = out / kind.name / f"seed-{seed}"
-            try:
-                _finish_run(name, kind, preset, settings, view, folder, split)
-                if not Submission(results_folder(folder, split)).card.parameters:
-                    seedless.add(name)
-                finished.add(name)
-            except DataError as error:
-                say(f"{name}, seed {seed} failed: {error}")
-                failures.append(f"{name}, seed {seed}")
-            if finished:  # A call that is refused throughout leaves an earlier table alone.
-                table = protocol_table(out, kind.task, view, split, failures)
-                write_atomically(table_file, table.encode())
-    return table, failures
-
-
 def _finish_run(
-    model: str,
-    kind: "ModelKind",
-    preset: str,
-    settings: Mapping[str, Any],
-    view: "StoredView",
-    folder: Path,
-    split: str,
+    model: str, plan: "Plan", settings: Mapping[str, Any], view: "StoredView", folder: Path, split: str
 ) -> None:
     """Start or resume one run, unless it is finished and the present scoring code has scored it."""
     from baselines.runs.plan import make_plan
     from baselines.scoring.result import Score
 
-    make_plan(kind, preset, settings, folder=folder).record(view).check(folder)
+    make_plan(plan.kind, plan.preset, settings, folder=folder).record(view).check(folder)
     with suppress(OSError, ValueError):
         score = Score.model_validate_json((results_folder(folder, split) / SCORE_FILE).read_bytes())
-        if score.code == kind.task.code:
+        if score.code == plan.kind.task.code:
             say(f"{folder} is finished")
             return
-    options = {
-        "data": view.source,
-        "partition": view.partition,
-        "out": folder,
-        "split": split,
-        "preset": preset,
-    }
-    arguments = command_arguments(model, options, settings)
-    if status := launch(arguments):
+    options = {"data": view.source, "partition": view.partition, "split": split, "preset": plan.preset}
+    if status := launch(command_arguments(model, options | {"out": str(folder)}, settings)):
         raise DataError(
             f"it was killed by signal {-status}" if status < 0 else f"its exit status was {status}"
         )
@@ -191,22 +157,21 @@ def _choose_models(text: str | None) -> dict[str, "ModelKind"]:
     return kinds
 
 
-def _choose_presets(
+def _make_plans(
     kinds: Mapping[str, "ModelKind"], preset: str, overrides: Mapping[str, Any]
-) -> dict[str, str]:
-    """Return each model's preset. Settings are checked now, so that a typo does not wait for a day."""
+) -> dict[str, "Plan"]:
+    """Check every model's settings now, so that a typo does not wait for a day."""
     from baselines.runs.plan import make_plan
 
     if preset != "paper" and not any(preset in kind.presets for kind in kinds.values()):
         raise UsageError(f"None of these models has a preset {preset!r}")
-    presets = {}
+    plans = {}
     for word, kind in kinds.items():
-        presets[word] = preset if preset in kind.presets else "default"
         try:
-            make_plan(kind, presets[word], overrides)
+            plans[word] = make_plan(kind, preset if preset in kind.presets else "default", overrides)
         except UsageError as error:
             raise UsageError(f"{kind.name}: {error}") from error
-    return presets
+    return plans
 
 
 if __name__ == "__main__":

@@ -115,7 +115,7 @@ class _Surface:
     """A copy that stays in memory, for drawing by area."""
 
 
-class Kept:
+class SurfaceCache:
     """The surfaces that are kept once they are read, and where."""
 
     def __init__(self, source: SurfaceReader, keep: Keep, device: torch.device, processes: int) -> None:
@@ -157,7 +157,7 @@ class Draws:
     """Draws points of cases. Which points depends only on the seed, the epoch and the case."""
 
     def __init__(
-        self, source: SurfaceReader, kept: Kept, points: int, seed: int, by_area: bool, pins: bool
+        self, source: SurfaceReader, kept: SurfaceCache, points: int, seed: int, by_area: bool, pins: bool
     ) -> None:
         self._source, self._kept = source, kept
         self._points, self._seed, self._by_area, self._pins = points, seed, by_area, pins

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from baselines.submission.columns import off_the_device
+from baselines.submission.columns import to_cpu
 from blendednet.forces import Reference, case_coefficients, load_sums
 from blendednet.mesh.geometry import vector_areas
 from hub.errors import UsageError
@@ -47,7 +47,7 @@ def surface_forces(case: Mapping[str, Any], fields: Mapping[str, Tensor], refere
         raise UsageError(NEEDS_ALPHA)
     points = to_numpy(case["points"])
     geometry = (points, to_numpy(case["areas"]), vector_areas(points, to_numpy(case["faces"])), to_stream)
-    like = widened(next(iter(channels.values())))
+    like = to_widest_float(next(iter(channels.values())))
     places, areas, vectors, matrix = (torch.tensor(values, dtype=like.dtype).to(like) for values in geometry)
     return body_loads(channels, places, areas, vectors, reference) @ matrix
 
@@ -56,11 +56,11 @@ def body_loads(
     channels: Mapping[str, Tensor], points: Tensor, areas: Tensor, vectors: Tensor, reference: Reference
 ) -> Tensor:
     """Return the (..., 4) loads in body axes of (..., N) channels. `vectors` are the points' vector areas."""
-    points, areas, vectors = widened(points), widened(areas), widened(vectors)
+    points, areas, vectors = to_widest_float(points), to_widest_float(areas), to_widest_float(vectors)
     zero = torch.zeros_like(areas)
-    friction = torch.stack([widened(channels.get(f"cf_{axis}", zero)) for axis in "xyz"], dim=-1)
+    friction = torch.stack([to_widest_float(channels.get(f"cf_{axis}", zero)) for axis in "xyz"], dim=-1)
     of_friction = load_sums(points, areas, friction, reference)
-    of_pressure = load_sums(points, -widened(channels.get("cp", zero)), vectors, reference)
+    of_pressure = load_sums(points, -to_widest_float(channels.get("cp", zero)), vectors, reference)
     return torch.stack(of_friction, dim=-1) + torch.stack(of_pressure, dim=-1)
 
 
@@ -70,11 +70,11 @@ def stream_matrix(reference: Reference, case: Mapping[str, Any]) -> np.ndarray |
     return None if rows[0] is None else np.array(rows, np.float64)
 
 
-def widened(values: Tensor) -> Tensor:
+def to_widest_float(values: Tensor) -> Tensor:
     """Return the values in the widest floats of their device. Drag is a small difference of large sums."""
     return values.float() if values.device.type == "mps" else values.double()
 
 
 def to_numpy(values: Any) -> np.ndarray:
     """Return an array, a list or a tensor on any device as an array."""
-    return np.asarray(off_the_device(values))
+    return np.asarray(to_cpu(values))

@@ -17,7 +17,7 @@ from baselines.fields.batch import (
     scaled_conditions,
     stream_matrices,
 )
-from baselines.fields.draws import Draws, Keep, Kept, SurfaceReader, random_for
+from baselines.fields.draws import Draws, Keep, SurfaceCache, SurfaceReader, random_for
 from baselines.fields.spec import FieldSpec
 from hub.errors import UsageError
 from hub.store.reading import Rows
@@ -100,7 +100,9 @@ class SurfaceLoader:
         device = torch.device(device)
         if device == torch.device("cuda") and torch.cuda.is_initialized():
             device = torch.device("cuda", torch.cuda.current_device())  # A new thread would take GPU 0.
-        self._kept = Kept(self._source, keep, torch.device("cpu") if transform else device, world_size)
+        self._kept = SurfaceCache(
+            self._source, keep, torch.device("cpu") if transform else device, world_size
+        )
         self._pins = device.type == "cuda"
         self._draws = Draws(self._source, self._kept, points, seed, by_area, self._pins) if points else None
 

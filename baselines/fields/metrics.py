@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import erf
@@ -28,13 +27,6 @@ USUAL_RMS = {"cp": 0.3, "cf": 0.003}
 NEGLIGIBLE_SHARE = 0.01
 """A true field below this share of its usual size is too small to divide by."""
 SPANWISE_CHANNEL = "it gives the spanwise cf_z, and with y up the channel is cf_y"
-
-
-class Findings(NamedTuple):
-    """Metrics by name, and values of each case by name."""
-
-    metrics: dict[str, Metric]
-    cases: dict[str, np.ndarray]
 
 
 class FieldsTally(Tally):
@@ -110,11 +102,11 @@ class FieldsTally(Tally):
         z_scored = [metrics.get(f"{channel}/z_mse") for channel in self._ranked]
         if all(z_scored):
             metrics["z_mse"] = average([metric for metric in z_scored if metric])
-        loads = self._loads.findings()
+        load_metrics, load_cases = self._loads.results()
         return Evaluation(
-            {"score": score} | metrics | loads.metrics,
+            {"score": score} | metrics | load_metrics,
             errors,
-            cases | loads.cases,
+            cases | load_cases,
             not_ranked=None if self._ranked == channels_of(self._view) else SPANWISE_CHANNEL,
         )
 
@@ -298,7 +290,7 @@ class _LoadSums:
             true_lift, predicted_lift = loadings
             self._loading[:, position] = np.abs(predicted_lift - true_lift).sum(), np.abs(true_lift).sum()
 
-    def findings(self) -> Findings:
+    def results(self) -> tuple[dict[str, Metric], dict[str, np.ndarray]]:
         """Return the metrics that some case has, and their values for each case."""
         metrics, cases = compare_forces(*self._forces)
         errors, lifts = self._loading
@@ -313,7 +305,7 @@ class _LoadSums:
                 metrics[f"{name}/rmse"] = mean(np.sqrt(squared_errors), known)
                 metrics[f"{name}/rel_l2"] = root(squared_ratio)
                 cases[f"{name}/rmse"] = np.sqrt(squared_errors)
-        return Findings(metrics, cases)
+        return metrics, cases
 
     def _add_sections(
         self, position: int, slicing: Slicing, points: np.ndarray, truth: np.ndarray, predicted: np.ndarray

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from baselines.design_space import BOX_TOLERANCE, DESIGNS_A_CASE, DesignSpace
 from baselines.inverse.model import InverseModel, PlanformModel
-from baselines.inverse.search import Problem, land, reachable, spread_out
+from baselines.inverse.search import Problem, gauss_newton, reachable, spread_out
 from baselines.scales import outside_ranges, standardise
 from blendednet.planform import is_valid
 from hub.errors import DataError, UsageError
@@ -100,7 +100,7 @@ def propose_designs(
     # The extremes are starts too: near an end of the range, the others can stall on a lower summit.
     starts = torch.cat([candidates, extremes[0]])
     each = problem.repeated(len(starts))
-    scaled = land(surrogate, each, starts, _FINAL_STEPS)
+    scaled = gauss_newton(surrogate, each, starts, _FINAL_STEPS)
     on_target = (surrogate.ratios(scaled, each.conditions) - target).abs() <= ON_TARGET
     if not on_target.any():
         reach = f"At this flight condition the model finds L/D from {lowest:.2f} to {highest:.2f}"

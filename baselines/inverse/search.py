@@ -10,7 +10,7 @@ from torch import Tensor
 
 from baselines.inverse.surrogate import CoefficientNetwork
 
-LANDED = 1e-4
+TOLERANCE = 1e-4
 """A design whose L/D is this close to its target moves no further."""
 LONGEST_MOVE = 1.5
 """In standard deviations. L/D is close to linear in the planform over about this distance."""
@@ -77,7 +77,7 @@ def nearest_of(surrogate: CoefficientNetwork, problem: Problem, designs: Tensor,
     return runs.take_along_dim(nearest[..., None], dim=1).flatten(0, 1)
 
 
-def land(surrogate: CoefficientNetwork, problem: Problem, designs: Tensor, steps: int) -> Tensor:
+def gauss_newton(surrogate: CoefficientNetwork, problem: Problem, designs: Tensor, steps: int) -> Tensor:
     """Move designs onto their targets by Gauss-Newton steps.
 
     Each step is the shortest move that would reach the target if L/D were linear. One that makes things
@@ -101,7 +101,7 @@ def land(surrogate: CoefficientNetwork, problem: Problem, designs: Tensor, steps
         overshot = active[~better]
         reach[overshot] = (trials[~better] - best[overshot]).norm(dim=1) / 2
 
-        active = active[(errors[active] > LANDED) & (directions[active].norm(dim=1) > _FLAT)]
+        active = active[(errors[active] > TOLERANCE) & (directions[active].norm(dim=1) > _FLAT)]
         if step == steps or not len(active):
             break
         steepness = directions[active].norm(dim=1)
@@ -124,11 +124,11 @@ def reachable(surrogate: CoefficientNetwork, problem: Problem) -> tuple[Tensor, 
     rows = torch.arange(count)
     ends, extremes = [], []
     for sign in (-1, 1):
-        # Landing on a target that is far out of reach is climbing.
+        # Aiming at a target that is far out of reach climbs to the nearest extreme.
         beyond = ratios.mean(dim=1) + sign * (1 + 10 * ratios.std(dim=1))
         climb = Problem(problem.conditions, beyond, problem.box).repeated(_CLIMBERS)
         starts = pool[(sign * ratios).topk(_CLIMBERS).indices.flatten()]
-        designs = land(surrogate, climb, starts, _CLIMBING_STEPS)
+        designs = gauss_newton(surrogate, climb, starts, _CLIMBING_STEPS)
         reached = surrogate.ratios(designs, climb.conditions).view(count, _CLIMBERS)
         furthest = (sign * reached).argmax(dim=1)
         ends.append(reached[rows, furthest])

@@ -15,7 +15,6 @@ from baselines.scoring.cache import ScoreCache
 from baselines.scoring.score import DEFAULT_PARTITION
 from baselines.scoring.task import task_names
 from baselines.submission.finding import find_folders
-from baselines.submission.reader import one_footer_reader
 from hub.errors import DataError, UsageError
 from hub.folders import Output, write_files
 from hub.progress import say
@@ -64,15 +63,14 @@ def build_leaderboard(
 
     cache = ScoreCache(refresh=rescore)
     scorer = EntryScorer(root, datasets, cache)
-    with one_footer_reader():
-        verdicts = [scorer.score_folder(folder) for folder in find_folders(root, skipped=out.resolve())]
-        refused = [verdict for verdict in verdicts if isinstance(verdict, Refusal)]
-        boards = make_boards(verdict for verdict in verdicts if isinstance(verdict, ScoredRun))
-        if check:
-            boards = [_checked(board, check, solver_options or {}) for board in boards]
-            if not any(board.check for board in boards):
-                say("No ranked entry is for a task that has a solver's check, so --check did nothing")
-        site = render_site(boards, refused, cache)
+    verdicts = [scorer.score_folder(folder) for folder in find_folders(root, skipped=out.resolve())]
+    refused = [verdict for verdict in verdicts if isinstance(verdict, Refusal)]
+    boards = make_boards(verdict for verdict in verdicts if isinstance(verdict, ScoredRun))
+    if check:
+        boards = [_checked(board, check, solver_options or {}) for board in boards]
+        if not any(board.check for board in boards):
+            say("No ranked entry is for a task that has a solver's check, so --check did nothing")
+    site = render_site(boards, refused, cache)
     with SITE.replacing(out) as draft:
         write_files(draft, site | {RECORD_FILE: _PATHS.dump_json(list(reversed(site)), indent=2)})
     return boards, refused
@@ -94,6 +92,6 @@ def _checked(board: Board, count: int, options: Mapping[str, Any]) -> Board:
     leaders = board.ranked[:count]
     if not leaders or not board.task.solver_check:
         return board
-    submissions = {entry.folder: entry.typical.submission for entry in leaders}
-    check = resolve_name(board.task.solver_check)(submissions, leaders[0].typical.view, **options)
+    submissions = {entry.folder: entry.median_run.submission for entry in leaders}
+    check = resolve_name(board.task.solver_check)(submissions, leaders[0].median_run.view, **options)
     return Board(board.entries, check)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,7 +12,7 @@ from matplotlib.transforms import Bbox
 from pydantic import BaseModel, ConfigDict
 
 from baselines.leaderboard.entries import blames_no_entry
-from baselines.leaderboard.ranking import Board, ScoredRun
+from baselines.leaderboard.ranking import COSTS, Board, ScoredRun
 from baselines.scoring.cache import ScoreCache
 from baselines.scoring.parity import draw_parity
 from baselines.scoring.task import get_task
@@ -21,11 +20,6 @@ from hub.pictures import BLUE, DPI, FAINT, PALE, SYNTHETIC, WARNING, encode, sty
 from hub.progress import say
 from hub.text import number, one_line
 
-COST_LABELS = {
-    "parameters": "parameters",
-    "training_minutes": "minutes of training",
-    "seconds_per_case": "seconds a case",
-}
 NEGLIGIBLE = 1e-8
 MOST_NAMED = 8
 LABEL_POINTS = 8.5
@@ -43,40 +37,32 @@ class Pictures(BaseModel):
     files: dict[str, bytes] = {}
 
 
-class EntryPictures(NamedTuple):
-    """The PNG files of one entry's page. Any of them may be missing."""
+def entry_pictures(run: ScoredRun, rival: ScoredRun | None, cache: ScoreCache) -> dict[str, dict[str, bytes]]:
+    """Draw a run's `parity`, `worst` and `curves` pictures, or take them from the cache.
 
-    parity: bytes | None
-    worst: dict[str, bytes]
-    """By case, from the worst on."""
-    curves: bytes | None
-    """The worst case, with a rival's prediction too."""
-
-
-def entry_pictures(run: ScoredRun, rival: ScoredRun | None, cache: ScoreCache) -> EntryPictures:
-    """Draw a run's pictures, or take them from the cache. Only the curves change with the rival."""
+    Each kind has its PNG files by case, and may have none. Only the curves change with the rival.
+    """
     task, score = get_task(run.score.task), run.score
     both = [run.submission, rival.submission] if rival else [run.submission]
 
-    def kept(kind: str, sources: list, draw: Callable[[], dict[str, Figure | None]]) -> dict[str, bytes]:
+    def cached(kind: str, sources: list, draw: Callable[[], dict[str, Figure | None]]) -> dict[str, bytes]:
         def make() -> Pictures:
             return Pictures(files={name: encode(figure) for name, figure in draw().items() if figure})
 
         try:
-            return cache.get_or_make(
-                Pictures, make, run.view, sources, f"{kind} {version('blendednet')}"
-            ).files
+            return cache.get_or_make(Pictures, make, run.view, sources, kind + version("blendednet")).files
         except Exception as error:  # The entry has been scored, so it keeps its place without this picture.
             if blames_no_entry(error):
                 raise
             say(f"A picture of {run.folder} could not be drawn: {error!r}")
             return {}
 
-    parity = kept("parity", both[:1], lambda: {"": draw_parity(score)})
-    worst = kept("worst", both[:1], lambda: {**task.draw_worst(run.submission, run.view, score)})
     worst_case = score.worst[0].case_id
-    curves = kept("curves", both, lambda: {"": task.draw_curves(both, run.view, worst_case, score.split)})
-    return EntryPictures(parity.get(""), worst, curves.get(""))
+    return {
+        "parity": cached("parity", both[:1], lambda: {"": draw_parity(score)}),
+        "worst": cached("worst", both[:1], lambda: {**task.draw_worst(run.submission, run.view, score)}),
+        "curves": cached("curves", both, lambda: {"": task.draw_curves(both, run.view, worst_case, "test")}),
+    }
 
 
 @style()
@@ -96,7 +82,7 @@ def draw_cost(board: Board, cost: str) -> Figure | None:
 
     figure = Figure((4.0, 3.6), DPI)
     axes = figure.add_axes((0.18, 0.14, 0.79, 0.79))
-    axes.set(xlabel=COST_LABELS[cost], ylabel=f"{board.score.ranked_by} (lower is better)")
+    axes.set(xlabel=COSTS[cost].lower(), ylabel=f"{board.score.ranked_by} (lower is better)")
     if board.score.synthetic:
         axes.set_title(SYNTHETIC, loc="right", color=WARNING, size=9)
     axes.plot(costs, values, "o", color=BLUE, ms=5, zorder=3)
@@ -154,10 +140,10 @@ def _fit_scale(axis: Axis, set_scale: Callable[..., None], values: np.ndarray) -
     else:
         set_scale("symlog", linthresh=10 ** np.floor(np.log10(least)))
     if np.ptp(values) > 0.05 * largest:  # Closer ticks need more digits.
-        axis.set_major_formatter(FuncFormatter(lambda value, _: briefly(value)))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: short_number(value)))
 
 
-def briefly(value: float | None) -> str:
+def short_number(value: float | None) -> str:
     """Write a number to three digits, with k, M or G for a large one."""
     if value is None or 0.99 < value < 1:  # An R2 must not round to perfect.
         return number(value)

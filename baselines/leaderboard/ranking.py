@@ -30,7 +30,12 @@ from baselines.submission.reader import RUN_SUBFOLDER
 from baselines.training.run_folder import RUN_FILE, read_description, recipe_of
 from hub.store.reading import StoredView
 
-COSTS = ("parameters", "training_minutes", "seconds_per_case")
+COSTS = {
+    "parameters": "Parameters",
+    "training_minutes": "Training minutes",
+    "seconds_per_case": "Seconds a case",
+}
+"""A key of `submission.json` -> its heading."""
 LARGEST_COST = 1e15
 
 
@@ -73,7 +78,7 @@ class ScoredRun:
         return seed if isinstance(seed, int) else None
 
     @property
-    def family(self) -> tuple[object, ...] | None:
+    def seed_group(self) -> tuple[object, ...] | None:
         """What it shares with the other seeds of its model. It is None if it has neither seed nor recipe."""
         recipe = self.card.recipe
         if recipe is None and self.seed is None:
@@ -145,7 +150,7 @@ class Entry:
         return all(not run.score.not_ranked or run.score.other_data for run in self.runs)
 
     @property
-    def typical(self) -> ScoredRun:
+    def median_run(self) -> ScoredRun:
         """The run of median score, or the worse of the middle two. Pictures and checks are of this one."""
         by_score = sorted(self.runs, key=lambda run: _or_worst(run.score.value()))
         return by_score[len(by_score) // 2]
@@ -237,17 +242,17 @@ def is_significant(difference: Estimate) -> bool:
 
 
 def group_seeds(runs: Iterable[ScoredRun]) -> list[Entry]:
-    """Make one entry of the runs that share a family. A seed that is repeated starts another entry."""
-    families: dict[object, list[list[ScoredRun]]] = defaultdict(list)
+    """Make one entry of the runs that share a seed group. A seed that is repeated starts another entry."""
+    seed_groups: dict[object, list[list[ScoredRun]]] = defaultdict(list)
     for run in sorted(runs, key=lambda run: (run.seed or 0, run.folder)):
-        groups = families[run.family or run]
+        groups = seed_groups[run.seed_group or run]
         for group in groups:
             if run.seed is None or run.seed not in [member.seed for member in group]:
                 group.append(run)
                 break
         else:
             groups.append([run])
-    return [Entry(group) for groups in families.values() for group in groups]
+    return [Entry(group) for groups in seed_groups.values() for group in groups]
 
 
 @dataclass(frozen=True, eq=False)

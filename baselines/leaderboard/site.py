@@ -13,7 +13,7 @@ from urllib.parse import quote, urlsplit
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from baselines.leaderboard.charts import COST_LABELS, briefly, draw_cost, entry_pictures
+from baselines.leaderboard.charts import draw_cost, entry_pictures, short_number
 from baselines.leaderboard.entries import Refusal
 from baselines.leaderboard.ranking import COSTS, Board, Entry, Standing
 from baselines.scoring.cache import ScoreCache
@@ -34,7 +34,6 @@ from hub.text import number, printable
 
 PACKAGE = "baselines.leaderboard"
 ASSETS = ("site.css", "sort.js")
-COST_HEADINGS = dict(zip(COSTS, ("Parameters", "Training minutes", "Seconds a case"), strict=True))
 BOARD_KEYS = {"task", "partition", "fingerprint", "dataset", "synthetic", "from_host", "split", "cases"}
 BOARD_KEYS |= {"rejected_cases", "ranked_by", "tie_margin"}
 CARD_KEYS = {"name", "authors", "links", "parameters", "training_minutes", "seconds_per_case", "hardware"}
@@ -47,11 +46,11 @@ def render_site(boards: Sequence[Board], refused: Sequence[Refusal], cache: Scor
     charts: dict[str, dict[str, str]] = {_anchor(board): {} for board in boards}
     with progress_bar("Drawing", sum(len(board.standings) for board in boards), unit="entry") as bar:
         for board in boards:
-            for cost, label in COST_LABELS.items():
+            for cost, label in COSTS.items():
                 if chart := draw_cost(board, cost):
                     path = f"images/{cost}-{_slug(board.entries[0])}.png"
                     site[path] = encode(chart)
-                    charts[_anchor(board)][label] = path
+                    charts[_anchor(board)][label.lower()] = path
             for standing in board.standings:
                 site |= _entry_files(html, board, standing, cache)
                 bar.update()
@@ -71,27 +70,14 @@ def _entry_files(html: Environment, board: Board, standing: Standing, cache: Sco
     """Return an entry's page and pictures. It is set beside the leader, and that beside the second."""
     entry = standing.entry
     rival = next((other for other in board.ranked if other is not entry), None)
-    pictures = entry_pictures(entry.typical, rival.typical if rival else None, cache)
-    site = {}
-
-    def place(name: str, content: bytes | None) -> str | None:
-        if content is None:
-            return None
-        path = f"images/{_slug(entry)}-{name}.png"
-        site[path] = content
-        return path
-
-    worst = {}
-    for order, (case_id, content) in enumerate(pictures.worst.items(), 1):
-        worst[case_id] = place(f"worst-{order}", content)
-    page = html.get_template("entry.html").render(
-        board=board,
-        standing=standing,
-        rival=rival,
-        parity=place("parity", pictures.parity),
-        curves=place("curves", pictures.curves),
-        surfaces=worst,
-    )
+    pictures = entry_pictures(entry.median_run, rival.median_run if rival else None, cache)
+    site: dict[str, bytes] = {}
+    paths: dict[str, dict[str, str]] = {kind: {} for kind in pictures}
+    for kind, files_by_case in pictures.items():
+        for order, (case_id, content) in enumerate(files_by_case.items(), 1):
+            paths[kind][case_id] = f"images/{_slug(entry)}-{kind}-{order}.png"
+            site[paths[kind][case_id]] = content
+    page = html.get_template("entry.html").render(board=board, standing=standing, rival=rival, **paths)
     return site | {_page(entry): page.encode()}
 
 
@@ -132,7 +118,7 @@ def _entry_document(board: Board, standing: Standing) -> dict[str, Any]:
         "runs": [{"folder": run.folder, "seed": run.seed, "value": run.score.value()} for run in entry.runs],
         "solver": solved[0].model_dump() | {"cases": solved[1]} if solved else None,
         "metrics": {name: entry.estimate(name).model_dump() for name in entry.metric_names},
-        **entry.typical.score.model_dump(include={"bands", "worst"}),
+        **entry.median_run.score.model_dump(include={"bands", "worst"}),
     }
 
 
@@ -149,10 +135,10 @@ def _templates(as_text: Callable[[Any], Any], autoescape: bool) -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    public = (briefly, dataset_label, metric_grids, number, web_address)
+    public = (short_number, dataset_label, metric_grids, number, web_address)
     private = (_amount, _anchor, _interval, _notes, _page, _rank_ranges)
     templates.filters |= {helper.__name__.removeprefix("_"): helper for helper in (*public, *private)}
-    templates.globals |= {"version": version("blendednet"), "cost_headings": COST_HEADINGS}
+    templates.globals |= {"version": version("blendednet"), "cost_headings": COSTS}
     return templates
 
 

@@ -13,16 +13,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import ValidationError
 
-from baselines.leaderboard.ranking import Board, Entry, ScoredRun, group_seeds, settings_beside
+from baselines.leaderboard.ranking import COSTS, Board, Entry, ScoredRun, group_seeds, settings_beside
 from baselines.scoring.cache import ScoreCache
 from baselines.scoring.report import TOO_FEW, dataset_label, has_too_few_geometries, margin_note
 from baselines.scoring.result import Estimate, Score
 from baselines.scoring.score import DEFAULT_PARTITION, task_of
 from baselines.scoring.task import Task
 from baselines.submission import Submission
-from baselines.submission.columns import meant_key
+from baselines.submission.columns import closest_key
 from baselines.submission.finding import find_submissions
-from baselines.submission.reader import RUN_SUBFOLDER, one_footer_reader
+from baselines.submission.reader import RUN_SUBFOLDER
 from baselines.training.run_folder import RUN_FILE, SCORE_FILE, results_folder
 from hub import markdown
 from hub.errors import DataError, DatasetError, UsageError
@@ -34,11 +34,7 @@ from hub.text import csv_bytes, printable
 BEST, TIED = "best", "tied"
 GAP = "gap"
 """The column of each entry's ranking metric less the leader's, with its paired interval."""
-COST_COLUMNS = {
-    "parameters": "Parameters",
-    "training_minutes": "Minutes",
-    "seconds_per_case": "Seconds a case",
-}
+COST_COLUMNS = COSTS | {"training_minutes": "Minutes"}
 
 
 # Reading.
@@ -58,8 +54,7 @@ def read_board(paths: Sequence[Path], data: Data, partition: str | None = None, 
     if len(stated) > 1:
         raise UsageError(f"One table holds one partition, but these are for {' and '.join(stated)}")
     view = task_of(cards[0]).open(data, partition or next(iter(stated), DEFAULT_PARTITION), split)
-    with one_footer_reader():
-        runs = [_score(folder, submission, view, split) for folder, submission in submissions.items()]
+    runs = [_score(folder, submission, view, split) for folder, submission in submissions.items()]
     if stated and partition is None:
         _require_stated_partitions(runs, stated[0])
     return Board(group_seeds(runs))
@@ -78,21 +73,17 @@ def _require_stated_partitions(runs: Iterable[ScoredRun], partition: str) -> Non
 def protocol_table(out: Path, task: Task, view: StoredView, split: str, failures: Sequence[str]) -> str:
     """Return, as Markdown, every finished run of this task and data in a protocol's folder."""
     runs = []
-    with one_footer_reader():
-        for score_file in sorted(results_folder(run, split) / SCORE_FILE for run in out.glob("*/seed-*")):
-            try:
-                submission = Submission(score_file.parent)
-                card = submission.card
-                is_wanted = (card.task, card.fingerprint) == (task.name, view.fingerprint)
-                if is_wanted and score_file.is_file():
-                    runs.append(
-                        _score(score_file.parent.relative_to(out).as_posix(), submission, view, split)
-                    )
-            except DatasetError:
-                raise
-            except DataError as error:
-                if score_file.is_file():  # Otherwise it is just unfinished.
-                    say(f"{score_file.parent} is left out of the table: {error}")
+    for folder in sorted(results_folder(run, split) for run in out.glob("*/seed-*")):
+        if not (folder / SCORE_FILE).is_file():
+            continue
+        try:
+            submission = Submission(folder)
+            if (submission.card.task, submission.card.fingerprint) == (task.name, view.fingerprint):
+                runs.append(_score(folder.relative_to(out).as_posix(), submission, view, split))
+        except DatasetError:
+            raise
+        except DataError as error:
+            say(f"{folder} is left out of the table: {error}")
     blocks = [to_markdown(Board(group_seeds(runs)), in_full=True) if runs else "No run can be scored.\n"]
     if failures:
         blocks.append(f"Failed, and left out: {'; '.join(failures)}.\n")
@@ -162,7 +153,7 @@ def choose_columns(board: Board, wanted: Sequence[str] = ()) -> list[str]:
     present = [*board.metric_names, GAP, *COST_COLUMNS]
     for name in wanted:
         if name not in present:
-            guess = meant_key(name, present)
+            guess = closest_key(name, present)
             hint = f"Did you mean {guess}?" if guess else f"They have: {', '.join(present)}"
             raise UsageError(f"No entry has a metric {name!r}. {hint}")
     return list(dict.fromkeys(wanted)) or [*board.headline, *COST_COLUMNS]

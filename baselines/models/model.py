@@ -30,6 +30,7 @@ from baselines.models.saving import (
 from baselines.own_code import Files, code_hash, code_of, import_class
 from baselines.scoring.statistics import Metric
 from baselines.scoring.task import Task
+from baselines.training.run_folder import has_same_code
 from baselines.training.settings import Settings
 from baselines.training.trainer import ValidationScorer
 from hub import markdown
@@ -207,20 +208,38 @@ class Model:
         given = None if model is None else model_kind(model)
         folder = model_folder(_fetched(place))
         with reading_model(folder) as config:
-            if not config.own_class and config.model in model_paths():
-                cls._require_subclass(place, model_kind(config.model))
-            kind = _kind_of_saved(place, config, given)
-            cls._require_subclass(place, kind)
+            kind = cls._kind_of_saved(place, config, given)
+            if kind.files and not has_same_code(folder.parent, config.code, kind.files):
+                say(f"Warning: the code of {kind.name} has changed since {place} was saved")
             loaded = kind.from_config(config)
             load_weights(folder, config, nn.ModuleDict(loaded.parts))
         loaded.network.eval()
         return cast(Self, loaded)
 
     @classmethod
-    def _require_subclass(cls, place: str, kind: "ModelKind") -> None:
+    def _kind_of_saved(cls, place: str, config: Config, given: "ModelKind | None") -> "ModelKind":
+        """Return the class to load a saved model with. Only the registry and the user can name one."""
+        if config.own_class and given and given.is_own:
+            kind = given
+        elif config.own_class:
+            raise UsageError(
+                f"{place} holds a {config.model}, which is someone's own class. Saved files never choose the "
+                "code that runs, so name it yourself: in a command with --model-class FILE.py:Class, and in "
+                "Python with from_pretrained(folder, Class)."
+            )
+        elif config.model in model_paths():
+            kind = model_kind(config.model)
+        else:
+            raise DataError(
+                f"{place} holds a {config.model}, which is not known here. "
+                "Install the package that has it, or upgrade blendednet."
+            )
         if not issubclass(kind.model, cls):
             accepted = [name for name in model_paths() if issubclass(model_kind(name).model, cls)]
-            raise UsageError(f"{place} holds a {kind.name}, but this takes one of: {', '.join(accepted)}")
+            raise UsageError(f"{place} holds a {config.model}, but this takes one of: {', '.join(accepted)}")
+        if given and given.name != config.model:
+            raise UsageError(f"{place} holds a {config.model}, not a {given.name}")
+        return kind
 
 
 def _fetched(place: str) -> str | Path:
@@ -232,28 +251,6 @@ def _fetched(place: str) -> str | Path:
     from baselines.models.hosting import fetch_model
 
     return fetch_model(place)
-
-
-def _kind_of_saved(place: str, config: Config, given: "ModelKind | None") -> "ModelKind":
-    """Return the class to load a saved model with. Only the registry and the user can name one."""
-    if given and given.name != config.model:
-        raise UsageError(f"{place} holds a {config.model}, not a {given.name}")
-    if config.own_class:
-        if given is None or not given.is_own:
-            raise UsageError(
-                f"{place} holds a {config.model}, which is someone's own class. Saved files never choose the "
-                "code that runs, so name it yourself: in a command with --model-class FILE.py:Class, and in "
-                "Python with from_pretrained(folder, Class)."
-            )
-        if config.code not in (None, code_hash(given.files)):
-            say(f"Warning: the code of {given.name} has changed since {place} was saved")
-        return given
-    if config.model not in model_paths():
-        raise DataError(
-            f"{place} holds a {config.model}, which is not known here. "
-            "Install the package that has it, or upgrade blendednet."
-        )
-    return model_kind(config.model)
 
 
 @dataclass(frozen=True)

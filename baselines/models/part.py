@@ -78,9 +78,6 @@ class TablePart(Part):
             return training, None
         return training, TableLoader(held_out, settings.cases_a_pass or settings.batch_size)
 
-    def loss(self, predicted: Tensor, batch: Any) -> Tensor:
-        return predicted
-
     @property
     def device(self) -> torch.device:
         """Where its weights are."""

@@ -2,7 +2,7 @@
 
 import tempfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -75,10 +75,6 @@ class ShapeAutoencoder(Trainable):
         shuffled = points[:, torch.randperm(points.shape[1])]
         given, wanted, *_ = shuffled.split(clouds.shape[2], dim=1)
         return chamfer(self.decode(self.encode(given)), wanted).mean()
-
-    def loss(self, predicted: Tensor, batch: Any) -> Tensor:
-        """Return what `forward` gave, which is the loss already."""
-        return predicted
 
     @torch.no_grad()
     def codes(self, clouds: Tensor) -> Tensor:

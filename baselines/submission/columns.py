@@ -63,7 +63,7 @@ class Columns:
             return {name: array[..., axis] for axis, name in enumerate(names)}
         if self.names and key not in self.names:
             keys = [*self.names, *self.vectors]
-            guess = meant_key(key, keys)
+            guess = closest_key(key, keys)
             hint = f" Did you mean {guess}?" if guess else ""
             raise UsageError(f"{case_id}: this task has no key {key!r}.{hint} It takes: {', '.join(keys)}")
         return {key: array}
@@ -81,7 +81,7 @@ class Columns:
         return row
 
 
-def meant_key(key: str, known: Collection[str], likeness: float = 0.7) -> str | None:
+def closest_key(key: str, known: Collection[str], likeness: float = 0.7) -> str | None:
     """Return the known key of which `key` looks like a misspelling: alike by at least `likeness`, of 1."""
     near = difflib.get_close_matches(key.lower(), known, n=1, cutoff=likeness)
     return near[0] if near else None
@@ -112,17 +112,17 @@ def _to_arrow(name: str, values: np.ndarray) -> pa.Array:
 def _to_numpy(case_id: str, key: str, value: Any) -> np.ndarray:
     """Return a number, a list, or any framework's array as a NumPy array of numbers."""
     try:
-        array = np.asarray(off_the_device(value))
+        array = np.asarray(to_cpu(value))
         # JAX's bfloat16 is of no kind that NumPy knows.
         return array if array.dtype.kind in "iuf" else array.astype(np.float64, casting="same_kind")
     except (TypeError, ValueError) as error:
         raise UsageError(f"{case_id}: {key} is not a number, or an array of numbers: {error}") from error
 
 
-def off_the_device(value: Any) -> Any:
+def to_cpu(value: Any) -> Any:
     """Turn torch tensors, alone or in a list, into those that NumPy takes. torch is not imported."""
     if isinstance(value, list | tuple) and value and hasattr(value[0], "detach"):
-        return [np.asarray(off_the_device(member)) for member in value]
+        return [np.asarray(to_cpu(member)) for member in value]
     if not hasattr(value, "detach"):
         return value
     tensor = value.detach().cpu()

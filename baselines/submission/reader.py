@@ -1,13 +1,13 @@
 """Read a submission a few rows at a time, refusing what cannot be scored. Nothing in it is ever run."""
 
+import atexit
 import io
 import os
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -158,8 +158,7 @@ class Submission:
     @cached_property
     def _declared_values(self) -> dict[str, int]:
         """How many values the footer declares in each column. Raises `OSError` if it is damaged."""
-        with one_footer_reader() as reader:
-            answer = reader.run(_count_values, self.path.absolute())
+        answer = _footer_reader(os.getpid()).run(_count_values, self.path.absolute())
         if isinstance(answer, BadCase):
             raise OSError(f"its footer cannot be read: {answer}")
         return answer
@@ -308,26 +307,15 @@ def _rows(
         raise OSError(f"it names {some(unread)}, but their values cannot be read")
 
 
-_footer_reader: ContextVar[Processes | None] = ContextVar("footer_reader", default=None)
+@cache
+def _footer_reader(process_id: int) -> Processes:
+    """Return the worker that reads footers for this process, since pyarrow aborts on some damaged ones.
 
-
-@contextmanager
-def one_footer_reader() -> Iterator[Processes]:
-    """Read every submission's footer in one other process, until the outermost such block ends.
-
-    pyarrow aborts on some damaged footers, so this process does not read them first. Starting another
-    takes longer than scoring a small submission.
+    It is kept, because starting one takes longer than scoring a small submission. A fork gets its own.
     """
-    if reader := _footer_reader.get():
-        yield reader
-        return
     reader = Processes()
-    token = _footer_reader.set(reader)
-    try:
-        yield reader
-    finally:
-        _footer_reader.reset(token)
-        reader.close_idle()
+    atexit.register(reader.close_idle)
+    return reader
 
 
 def _count_values(path: Path) -> dict[str, int]:

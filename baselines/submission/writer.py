@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from pydantic import ValidationError
 
 from baselines.submission.card import CARD_FILE, PREDICTIONS_FILE, Card, task_paths
-from baselines.submission.columns import Cells, Columns, meant_key, to_batch
+from baselines.submission.columns import Cells, Columns, closest_key, to_batch
 from hub.errors import UsageError
 from hub.files import write_atomically
 from hub.store.manifest import first_problem
@@ -122,7 +122,7 @@ def make_card(name: str, task: str, **details: Any) -> Card:
         raise UsageError(f"There is no task {card.task!r}. The tasks are: {', '.join(task_paths())}")
     known = [*Card.model_fields, "note"]
     for key, value in details.items():
-        if key not in known and (guess := meant_key(key, known, MISSPELT_LIKENESS)):
+        if key not in known and (guess := closest_key(key, known, MISSPELT_LIKENESS)):
             raise UsageError(f"A submission has no key {key!r}. Did you mean {guess}?")
         if key in known and value is not None and getattr(card, key) is None:
             raise UsageError(f"The submission's {key} cannot be {value!r}")

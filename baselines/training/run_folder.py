@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from baselines.own_code import has_definitions
+from baselines.own_code import code_hash, has_definitions
 from hub.errors import DataError
 from hub.files import write_atomically
 from hub.folders import check_usable, claim, write_files
@@ -74,29 +74,28 @@ class RunRecord:
         earlier = resumable_description(folder)
         if not earlier:
             return {"model", "fingerprint"} <= read_description(folder).keys()
+        is_same_model = earlier["model"] == self.description["model"]
+        if is_same_model and not has_same_code(folder, earlier.get("code"), self.files):
+            raise DataError(
+                f"{folder} holds a run of other code: the model was edited since. The run has a copy of its "
+                f"old code. {_CHOOSE_ANOTHER}"
+            )
         for name, value in _learning_settings(self.description).items():
             recorded = earlier.get(name, self.defaults.get(name))
-            if name == "code":
-                self._check_code(folder, earlier)
-            elif not _is_same(recorded, value):
+            is_recorded = name != "code" or name in earlier
+            if is_recorded and not _is_same(recorded, value):
                 raise DataError(
                     f"{folder} holds another run: its {name} is {recorded}, not {value}. {_CHOOSE_ANOTHER}"
                 )
         return True
 
-    def _check_code(self, folder: Path, earlier: Mapping[str, Any]) -> None:
-        if "code" in earlier:
-            kept, is_same = folder / CODE_FOLDER, earlier["code"] == self.description["code"]
-        else:  # 0.2.0 kept only the classes and functions, in one file.
-            kept = folder / "source.txt"
-            is_same = not (self.files and kept.is_file()) or has_definitions(
-                self.files, kept.read_text("utf-8")
-            )
-        if not is_same:
-            raise DataError(
-                f"{folder} holds a run of other code: the model was edited since. Its old code is in {kept}. "
-                f"{_CHOOSE_ANOTHER}"
-            )
+
+def has_same_code(run: Path, recorded_hash: str | None, files: Mapping[str, str]) -> bool:
+    """Tell whether a user's files are those of a run. 0.2.0 kept only their classes and functions."""
+    if recorded_hash or not files:
+        return recorded_hash == code_hash(files)
+    older = run / "source.txt"
+    return not older.is_file() or has_definitions(files, older.read_text("utf-8"))
 
 
 def recipe_of(description: Mapping[str, Any]) -> str:

@@ -53,8 +53,8 @@ class Trainable(nn.Module):
     """What the trainer needs of a network."""
 
     def loss(self, predicted: Tensor, batch: Any) -> Tensor:
-        """Return the mean loss of the batch's cases, from what `forward(*batch.inputs)` gave."""
-        raise NotImplementedError
+        """Return the batch's mean loss, from what `forward(*batch.inputs)` gave. By default, that is it."""
+        return predicted
 
 
 @dataclass(frozen=True)

@@ -61,12 +61,15 @@ def test_a_stopped_run_resumes_and_ends_about_where_an_unbroken_one_did(run, tmp
     assert (now["step"], now["loss"]) == (then["step"], pytest.approx(then["loss"], rel=0.05))
 
 
-def test_an_edited_class_does_not_take_over_its_run_of_the_earlier_release(tmp_path):
+def test_an_edited_class_does_not_take_over_its_run_of_the_earlier_release(tmp_path, capsys):
     folder = shutil.copytree(STORED / "runs-2/Mine", tmp_path / "run")
     text = (STORED / "runs-2/mine.py").read_text()
     (tmp_path / "mine.py").write_text(text.replace("return self", "return -self"))
     with pytest.raises(DataError, match="the model was edited"):
         train(f"{tmp_path}/mine.py:Mine", STORE, folder)
+    for file, is_edited in ((STORED / "runs-2/mine.py", False), (tmp_path / "mine.py", True)):
+        Surrogate.from_pretrained(folder, f"{file}:Mine")
+        assert ("has changed" in capsys.readouterr().err) == is_edited
 
 
 def test_a_model_whose_earlier_runs_were_not_recorded_is_not_ranked(small_demo, tmp_path):

@@ -38,7 +38,7 @@ _TYPICAL_RISE = 0.01
 _LIMIT = 1.12 * ffd.BOUND
 
 _TAIL_FREEDOM = 3
-_TRUSTED_DOUBT = 5.0
+_TRUSTED_VARIANCE = 5.0
 
 
 def zero_lift_angle(camber: np.ndarray) -> np.ndarray:
@@ -177,7 +177,7 @@ class DeformationProcess(TablePart):
         variables = self.of_rise(features) @ ensemble.to_rise.double().inverse()
         predicted = torch.cat([variables, self.of_angle(features)], dim=1)
         # Far from the training cases a process falls back to their mean, where networks follow the trend.
-        weights = 1 / (2 + self.of_rise.doubt(features) / _TRUSTED_DOUBT)
+        weights = 1 / (2 + self.of_rise.relative_variance(features) / _TRUSTED_VARIANCE)
         return predicted.float(), weights.float()[:, None]
 
     def draw_errors(self, count: int, spread: float, generator: torch.Generator) -> Tensor:

@@ -85,7 +85,7 @@ class GaussianProcess(nn.Module):
         """Predict (M, K) outputs at (M, D) inputs."""
         return self._kernel_to_cases(inputs) @ self.weights + self.mean
 
-    def doubt(self, inputs: Tensor) -> Tensor:
+    def relative_variance(self, inputs: Tensor) -> Tensor:
         """Return the (M,) variance of the predictions at (M, D) inputs, over a typical case's noise."""
         root = torch.linalg.cholesky(self._kernel_to_cases(self.points) + torch.diag(self.noises))
         whitened = torch.linalg.solve_triangular(root, self._kernel_to_cases(inputs).T, upper=False)

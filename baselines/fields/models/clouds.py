@@ -1,6 +1,6 @@
 """Two ways to cover a whole surface with a network whose points see each other.
 
-It can be dealt into clouds of the size that the network trained on, or go through as one cloud in pieces.
+It can be split into clouds of the size that the network trained on, or go through as one cloud in pieces.
 """
 
 import math
@@ -18,8 +18,8 @@ def fixed_shuffle(count: int, device: torch.device) -> Tensor:
     return torch.from_numpy(np.random.default_rng(0).permutation(count)).to(device)
 
 
-def deal(points: Tensor, size: int) -> Tensor:
-    """Deal (N, 3) points into (clouds, size) indices. The first N hold each point once; the rest start over.
+def split_into_clouds(points: Tensor, size: int) -> Tensor:
+    """Split (N, 3) points into (clouds, size) indices. The first N hold each point once; the rest start over.
 
     They are sorted, so that the order of a file's points does not matter. Then they are shuffled, since a
     stride can fall in step with a structured mesh.
@@ -32,7 +32,7 @@ def deal(points: Tensor, size: int) -> Tensor:
 
 
 def collect(values: Tensor, clouds: Tensor, count: int) -> Tensor:
-    """Undo `deal`: turn (clouds, size, K) values into (count, K), in the surface's order."""
+    """Undo `split_into_clouds`: turn (clouds, size, K) values into (count, K), in the surface's order."""
     first_visits = clouds.flatten()[:count]
     return values.flatten(0, 1)[first_visits.argsort()]
 
@@ -40,7 +40,7 @@ def collect(values: Tensor, clouds: Tensor, count: int) -> Tensor:
 def sampling_order(surface: Tensor) -> Tensor:
     """Order (B, P, 6) points with normals, as (B, P, 1) indices. Any first few are a fair sample.
 
-    As in `deal`, they are sorted and then shuffled. The normals part the points that share a position.
+    As in `split_into_clouds`, they are sorted and then shuffled. Points in one place are sorted by normal.
     """
     keys = surface.detach().flip(-1).movedim(-1, 0).cpu().numpy()
     by_position = torch.from_numpy(np.lexsort(keys)).to(surface.device)

@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
-from baselines.fields.models.clouds import collect, deal
+from baselines.fields.models.clouds import collect, split_into_clouds
 from baselines.fields.network import FieldNetwork
 from baselines.fields.spec import FieldSpec
 from baselines.models.layers import point_features
@@ -141,7 +141,7 @@ class GraphNetwork(FieldNetwork):
 
     def predict_surface(self, points: Tensor, normals: Tensor, conditions: Tensor, chunk: int) -> Tensor:
         """Predict cloud by cloud, so that a neighbourhood covers as much of the surface as in training."""
-        clouds = deal(points, self.sizes.points)
+        clouds = split_into_clouds(points, self.sizes.points)
         predicted = []
         for batch in clouds.split(max(1, chunk // self.sizes.points)):
             predicted.append(self(points[batch], normals[batch], conditions.expand(len(batch), -1)))

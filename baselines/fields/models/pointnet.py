@@ -6,7 +6,7 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
-from baselines.fields.models.clouds import deal
+from baselines.fields.models.clouds import split_into_clouds
 from baselines.fields.network import FieldNetwork
 from baselines.fields.spec import FieldSpec
 from baselines.models.layers import mlp, point_features
@@ -64,7 +64,7 @@ class PointNet(FieldNetwork):
         """Predict with the mean pooled feature of clouds of the training size: a maximum grows with size."""
         features = point_features(points[None], normals[None], conditions[None])[0]
         local = torch.cat([self.local(piece) for piece in features.split(chunk)])
-        clouds = deal(points, self.sizes.points)
+        clouds = split_into_clouds(points, self.sizes.points)
         batches = clouds.split(max(1, chunk // self.sizes.points))
         pooled = torch.cat([self._pool(local[batch]) for batch in batches]).mean(0, keepdim=True)
         return torch.cat([self._decode(piece[None], pooled)[0] for piece in local.split(chunk)])

@@ -21,8 +21,8 @@ DIFFUSION_STEPS = 1000
 _EMBEDDING = 64
 _TREND_WIDTH = 64
 # In standard deviations.
-_LARGEST_SURPRISE = 4
-_SURPRISE_GAIN = 2.0
+_LARGEST_Z_SCORE = 4
+_Z_SCORE_GAIN = 2.0
 
 
 class Trend(TablePart):
@@ -43,10 +43,10 @@ class Trend(TablePart):
         self.layers = mlp(1 + len(spec.conditions), _TREND_WIDTH, _TREND_WIDTH, 2)
 
     @torch.no_grad()
-    def surprise(self, conditions: Tensor, targets: Tensor) -> Tensor:
+    def z_score(self, conditions: Tensor, targets: Tensor) -> Tensor:
         """Return how many deviations each of (N,) targets lies above the usual, at (N, C) conditions."""
         distances, _ = self._distances_and_log_spreads(conditions, targets)
-        return distances.clamp(-_LARGEST_SURPRISE, _LARGEST_SURPRISE)
+        return distances.clamp(-_LARGEST_Z_SCORE, _LARGEST_Z_SCORE)
 
     def _distances_and_log_spreads(self, conditions: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         # The column of ones is for a table whose conditions never vary.
@@ -121,10 +121,10 @@ class PlanformDenoiser(TablePart):
         return self.layers(torch.cat(inputs, dim=1)).float()
 
     def _wanted(self, conditions: Tensor, targets: Tensor, trend: Trend) -> Tensor:
-        """Return a row for each design: its conditions, its scaled target, and any surprise of that."""
+        """Return a row for each design: its conditions, its scaled target, and any z-score of that."""
         columns = [*conditions.T, (targets - self.spec.ratio.mean) / self.spec.ratio.std]
         if self.sizes.use_trend:
-            columns.append(_SURPRISE_GAIN * trend.surprise(conditions, targets))
+            columns.append(_Z_SCORE_GAIN * trend.z_score(conditions, targets))
         return torch.stack(columns, dim=1)
 
     def columns(self, view: StoredView, split: str, parts: Parts) -> Sequence[Tensor]:

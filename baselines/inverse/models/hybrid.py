@@ -1,4 +1,4 @@
-"""Our own inverse method: land random designs on the target, and keep those that a critic confirms."""
+"""Our own inverse method: move random designs onto the target, and keep those that a critic confirms."""
 
 from typing import Any, ClassVar
 
@@ -7,7 +7,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor
 
 from baselines.inverse.model import InverseModel, InverseOptions
-from baselines.inverse.search import Problem, land, nearest_of
+from baselines.inverse.search import Problem, gauss_newton, nearest_of
 from baselines.inverse.surrogate import CoefficientNetwork
 
 
@@ -24,7 +24,7 @@ class HybridOptions(InverseOptions):
     """How `hybrid` searches."""
 
     candidates: PositiveInt = 4
-    """How many designs are landed, for each one that is kept."""
+    """How many designs are moved onto the target, for each one that is kept."""
     newton_steps: NonNegativeInt = 12
 
 
@@ -37,5 +37,5 @@ class Hybrid(InverseModel):
     def propose(self, problem: Problem, count: int, generator: torch.Generator) -> Tensor:
         many = problem.repeated(count * self.options.candidates)
         starts = many.uniform(generator)
-        landed = land(self.surrogate, many, starts, self.options.newton_steps)
-        return nearest_of(self.parts["critic"], problem, landed, count)
+        on_target = gauss_newton(self.surrogate, many, starts, self.options.newton_steps)
+        return nearest_of(self.parts["critic"], problem, on_target, count)

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from baselines.inverse.search import Problem, descend, land, nearest_of, reachable, spread_out
+from baselines.inverse.search import Problem, descend, gauss_newton, nearest_of, reachable, spread_out
 from baselines.inverse.surrogate import CoefficientNetwork
 
 BOX = torch.tensor([[-1.0, -1], [1, 1]])
@@ -25,19 +25,19 @@ def test_one_step_of_descent_follows_the_squared_errors_gradient_and_is_clipped(
 
 def test_newton_lands_on_the_nearest_point_of_the_target():
     torch.testing.assert_close(
-        land(Formula(), problem(2.5), torch.zeros(1, 2), 1), torch.tensor([[0.3, 0.4]])
+        gauss_newton(Formula(), problem(2.5), torch.zeros(1, 2), 1), torch.tensor([[0.3, 0.4]])
     )
 
 
 def test_at_a_bound_the_other_parameters_make_up_the_rest():
-    landed = land(Formula(), problem(6.4, 50.0), torch.tensor([[0.0, 0.9], [0, 0]]), 6)
+    landed = gauss_newton(Formula(), problem(6.4, 50.0), torch.tensor([[0.0, 0.9], [0, 0]]), 6)
     torch.testing.assert_close(landed, torch.tensor([[0.8, 1], [1, 1]]))
 
 
 def test_a_fixed_parameter_stays():
     fixed = problem(2.5, box=torch.tensor([[-1, 0.25], [1, 0.25]]))
     start = fixed.uniform(torch.Generator().manual_seed(0))
-    torch.testing.assert_close(land(Formula(), fixed, start, 3), torch.tensor([[0.5, 0.25]]))
+    torch.testing.assert_close(gauss_newton(Formula(), fixed, start, 3), torch.tensor([[0.5, 0.25]]))
 
 
 def test_the_reachable_range_finds_a_corner_and_a_summit_inside_the_box():

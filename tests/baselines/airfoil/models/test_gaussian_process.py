@@ -18,7 +18,7 @@ def test_it_learns_a_wave_and_which_input_matters():
     process.fit(*wave())
     assert (process(inputs) - outputs).abs().max() < 0.02
     assert process.logs[1] > process.logs[0] + 2
-    near, far = process.doubt(torch.tensor([[0.0, 0], [9, 0]]))
+    near, far = process.relative_variance(torch.tensor([[0.0, 0], [9, 0]]))
     assert far > 100 * near
 
 
