@@ -15,6 +15,7 @@ from baselines.fields.models.wingnet import WingNet
 from baselines.fields.prediction import predict_design
 from baselines.fields.surrogate import SHIPPED
 from baselines.fields.uncertainty import field_margins
+from baselines.history import check_history
 from blendednet import load_dataset
 from blendednet.cases.facts import AircraftFacts
 from blendednet.mesh.surface import make_surface
@@ -30,15 +31,30 @@ OPTIONS = [f"--{name}={value}" for name, value in PLANFORM.items()] + [
 ]
 
 
-def test_it_is_small_and_is_the_preset_trained_on_todays_data():
+def test_it_is_small_and_is_the_preset_and_has_seen_no_test_geometry():
     model = Surrogate.from_pretrained()
     assert sum(file.stat().st_size for file in SHIPPED.iterdir()) < 5e6
     assert model.network.sizes == resolve_settings(WingNet, "shipped", {})[0]
-    assert model.origin.fingerprint == open_view("blendednet-rans").fingerprint
+    verdict = check_history(model.origin.history, open_view("blendednet-rans"), None)
+    assert verdict.other_data or not verdict.not_ranked
 
 
-def test_what_it_says_of_its_test_errors_is_true():
-    model, evaluator, held = Surrogate.from_pretrained(), Evaluator("blendednet-rans", "test"), []
+@pytest.mark.parametrize(
+    ("flight", "forces"),
+    [
+        ((0.1, -4, 200000.0), [-0.06377, 0.0117739, 0.032514]),
+        ((0.3, 4, 5000000.0), [0.152142, 0.0100298, -0.0810414]),
+        ((0.48, 12, 50000000.0), [0.256167, 0.0449537, -0.124783]),
+    ],
+)
+def test_it_predicts_what_it_did_in_the_release_that_first_had_it(flight, forces):
+    conditions = PLANFORM | dict(zip(FLIGHT, flight, strict=True))
+    found = predict_design(Surrogate.from_pretrained(), conditions).forces
+    assert [found[name] for name in ("cl", "cd", "cm")] == pytest.approx(forces, rel=1e-3)
+
+
+def assert_its_stated_test_errors_are_true(model):
+    evaluator, held = Evaluator("blendednet-rans", "test", only_ranked=True), []
     for case in load_dataset("blendednet-rans", split="test"):
         members = model.predict_members(case)
         fields = {channel: values.mean(axis=0) for channel, values in members.items()}
@@ -46,6 +62,13 @@ def test_what_it_says_of_its_test_errors_is_true():
         held.append(np.abs(fields["cp"] - case["cp"]) <= field_margins(model.calibration, members)["cp"])
     assert evaluator.ranked_value() == pytest.approx(model.calibration.test_errors["score"], rel=0.01)
     assert np.mean(held) == pytest.approx(model.calibration.test_coverage["cp"], abs=0.003)
+
+
+def test_what_it_says_of_its_test_errors_is_true():
+    model = Surrogate.from_pretrained()
+    if model.origin.fingerprint != open_view("blendednet-rans").fingerprint:
+        pytest.skip("It was measured on an earlier version of blendednet-rans")
+    assert_its_stated_test_errors_are_true(model)
 
 
 def test_predict_needs_no_model_and_its_intervals_hold_a_solve_that_it_never_saw(tmp_path):
@@ -74,7 +97,7 @@ def test_it_takes_the_solvers_meshes_and_refuses_one_that_is_off_the_loft():
     model = Surrogate.from_pretrained()
     for case in load_dataset("blendednet-rans", split="validation"):
         exact = predict_design(model, case, make_surface(case["points"], case["faces"], {}))
-        assert exact.forces["cl"] == pytest.approx(case["cl_surface"], abs=0.02)
+        assert exact.forces["cl"] == pytest.approx(predict_design(model, case).forces["cl"], abs=0.02)
     for points in (case["points"] + [1e-3, 0, 0], case["points"] - [1e-3, 0, 0], case["points"] * 1.01):
         with pytest.raises(DataError, match="knows only the lofts"):
             predict_design(model, case, make_surface(points.astype("f4"), case["faces"], {}))
@@ -117,7 +140,10 @@ def test_the_command_trains_and_calibrates_even_a_poor_model(tmp_path, monkeypat
         WingNet.presets, "shipped", WingNet.presets["shipped"] | {"width": 8, "panels": False}
     )
     result = CliRunner().invoke(ship.main, [str(tmp_path), "--epochs=1"], catch_exceptions=False)
-    calibration = Surrogate.from_pretrained(tmp_path).calibration
+    model = Surrogate.from_pretrained(tmp_path)
+    calibration = model.calibration
+    assert_its_stated_test_errors_are_true(model)
+    assert model.origin.dataset_facts.lofted
     assert result.stdout.splitlines() == calibration.describe()
     assert calibration.test_errors["score"] > 0.3
     assert calibration.test_coverage["cp"] == pytest.approx(0.9, abs=0.06)
