@@ -165,9 +165,13 @@ def check_history(history: Sequence[TrainingData], view: StoredView, made_for: s
             return run.hashes_of(*LEARNING_SPLITS) <= allowed
         return run.fingerprint in own_fingerprints
 
+    def saw_every_case(run: TrainingData) -> bool:
+        has_grown = 0 < len(run.hashes_of("train")) < len(view.rows("train"))  # Cases were added since.
+        return not run.train_cases and run.partition in (None, view.partition) and not has_grown
+
     outside = [run for run in history if not is_within(run)]
     if not outside:
-        if any(run.fingerprint in own_fingerprints and not run.train_cases for run in history):
+        if any(map(saw_every_case, history)):
             return Verdict()
         seen = set().union(*(run.hashes_of("train") for run in history))
         return Verdict(train_cases=max([len(seen), *(run.train_cases or 0 for run in history)]) or None)

@@ -106,6 +106,19 @@ def test_a_run_on_a_subset_is_named_so_in_its_card_its_score_and_every_table(sma
         assert not refused and {entry.label for entry in board.ranked} == {label, "Mine"}
 
 
+def test_a_model_of_all_cases_is_not_named_by_them_on_a_subset_but_is_on_more_data(small_demo, tmp_path):
+    train("mean", small_demo, tmp_path / "all")
+    test_only = build_demo(tmp_path / "test", Subset.of(splits=["test"]))
+    result = train("mean", test_only, tmp_path / "on test", pretrained=tmp_path / "all")
+    assert (result.label, result.not_ranked) == ("mean (pretrained)", None)
+
+    table = "case,split\na,train\nb,validation\nc,test\n"
+    train("mean", build_wedges(tmp_path / "before", "abc", table), tmp_path / "first")
+    grown = build_wedges(tmp_path / "grown", "abcd", f"{table}d,train\n")
+    result = train("mean", grown, tmp_path / "on more", pretrained=tmp_path / "first")
+    assert (result.label, result.not_ranked) == ("mean (pretrained) (1 case)", None)
+
+
 def test_a_part_of_the_test_split_gives_no_rank(small_demo, tmp_path):
     few = build_demo(tmp_path / "few", Subset.of(limit=10))
     assert "limited subset of the test split" in train("mean", few, tmp_path / "run").not_ranked
