@@ -1,11 +1,9 @@
-"""Where downloads and builds are kept, and how to tell that other code made them."""
+"""Where downloads, builds and other results are kept."""
 
 import hashlib
 import os
 import re
 from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Self
 
@@ -50,29 +48,3 @@ class Cache:
 
 def _numbers(version: str) -> list[int]:
     return [int(number) for number in re.findall("[0-9]+", version)]
-
-
-@cache
-def code_digest(*packages: str) -> str:
-    """Return a hash of the Python source of these top-level packages, or modules."""
-    digest = hashlib.sha256()
-    for name in sorted(set(packages)):
-        for file in _source_files(name):
-            digest.update(file.name.encode() + file.read_bytes())
-    return digest.hexdigest()[:16]
-
-
-def package_of(builder: object) -> str:
-    """Return the name of the top-level package that defines a builder."""
-    return type(builder).__module__.partition(".")[0]
-
-
-def _source_files(name: str) -> list[Path]:
-    module = import_module(name)
-    files: list[Path] = []
-    for folder in getattr(module, "__path__", ()):
-        files += Path(folder).rglob("*.py")
-    if files:
-        return sorted(files)
-    file = getattr(module, "__file__", None)  # A notebook's module has none.
-    return [Path(file)] if file else []

@@ -145,8 +145,3 @@ class BlendedNet(_ReleaseBuilder):
     )
     doi = "doi:10.7910/DVN/VJT9EP"
     shape_column = "s2"
-
-
-def false_drag_warnings(dataset: str, mach: float | None) -> list[str]:
-    """Return the warning, if any, for an answer at this Mach number from a model of this dataset."""
-    return AircraftFacts.of_older(dataset).drag_warnings(dataset, mach)

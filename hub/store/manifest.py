@@ -206,10 +206,6 @@ class Manifest(BaseModel):
             return WHOLE
         return self.subset
 
-    def division_of(self, config: str, partition: str) -> PartitionRecord:
-        """Return the record of one config in one partition."""
-        return self.views[config].partitions[partition]
-
     def rejected_from(self, config: str) -> list[Finding]:
         """Return the rejected cases that the view `config` lacks."""
         return [case for case in self.rejected if not case.configs or config in case.configs]

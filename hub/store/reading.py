@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from hub.builder import SPLITS, Finding
 from hub.errors import DatasetError, UsageError, blaming_the_dataset
-from hub.progress import say
 from hub.store.chunks import METADATA_FILE
 from hub.store.manifest import (
     HOW_TO_EXTEND,
@@ -99,27 +98,21 @@ class StoredView:
         return self.manifest.views[self.config]
 
     @property
-    def division(self) -> PartitionRecord:
-        """What the manifest says of this partition: its fingerprint, sizes and statistics."""
-        return self.manifest.division_of(self.config, self.partition)
-
-    @property
     def fingerprint(self) -> str:
         """The hash of this view's rows in this partition. A subset's is that of the rows that it holds."""
-        whole = self.manifest.whole.get(self.config, {}).get(self.partition)
-        if whole and not self.held.is_limited:  # Runs on such a subset of 0.2.0 recorded the whole's.
-            return whole.fingerprint
-        return self.division.fingerprint
+        if self._recorded_whole and not self.held.is_limited:  # Runs of 0.2.0 on it recorded this one.
+            return self._recorded_whole.fingerprint
+        return self._partition_record.fingerprint
 
     @property
     def sizes(self) -> dict[str, int]:
         """The number of rows in each split."""
-        return self.division.rows
+        return self._partition_record.rows
 
     @property
     def statistics(self) -> dict[str, Statistics]:
         """Each numeric column's statistics, over the training rows that this view holds."""
-        return self.division.statistics
+        return self._partition_record.statistics
 
     @property
     def held(self) -> Subset:
@@ -129,9 +122,9 @@ class StoredView:
     @property
     def whole_statistics(self) -> dict[str, Statistics]:
         """The statistics of the whole dataset's training split. A subset without all of it has none."""
-        if whole := self.manifest.whole.get(self.config, {}).get(self.partition):
-            return whole.statistics
-        return self.division.statistics if self.held.has_all("train") else {}
+        if self._recorded_whole:
+            return self._recorded_whole.statistics
+        return self._partition_record.statistics if self.held.has_all("train") else {}
 
     @property
     def rejected(self) -> list[Finding]:
@@ -182,32 +175,6 @@ class StoredView:
         rows = self._table_of(split)
         return fingerprint(rows, self.record.source_columns, self.partition, self.manifest.attributes)
 
-    def scoring_fingerprint(self, split: str, made_for: str | None, split_made_for: str | None) -> str | None:
-        """Return the fingerprint under which answers for `split` are scored, or None if they must not be.
-
-        Args:
-            split: The split that they answer.
-            made_for: The fingerprint of the dataset that they were made for, if they state it.
-            split_made_for: Its `split_fingerprint`, if they state it. A subset that does not know the whole
-                dataset's fingerprint checks this one. Without it, it says that it cannot check.
-        """
-        if made_for in (None, self.division.fingerprint):
-            return self.division.fingerprint
-        if not self.held.has_all(split):
-            return None
-        of_split = self.split_fingerprint(split)
-        if made_for == of_split:  # They were made on a subset that has this split alone.
-            return self.division.fingerprint
-        if whole := self.manifest.whole.get(self.config, {}).get(self.partition):
-            return made_for if made_for == whole.fingerprint else None
-        if split_made_for:
-            return made_for if split_made_for == of_split else None
-        say(
-            f"The fingerprint {made_for} cannot be checked: {self.manifest.label} was built without reading "
-            "the other cases, and the submission has no split_fingerprint. The score gets the subset's own."
-        )
-        return self.division.fingerprint
-
     def as_rows(self, selection: pa.Table) -> Rows:
         """Return the `Rows` for any selection of rows from `table`."""
         scalars = selection.select(self.record.scalars)
@@ -224,6 +191,15 @@ class StoredView:
     def verify(self) -> None:
         """Check every file, fingerprint and split of every config. Raise `DatasetError` with all faults."""
         check_store(self.folder, "Convert it again to repair it.")
+
+    @property
+    def _partition_record(self) -> PartitionRecord:
+        return self.record.partitions[self.partition]
+
+    @property
+    def _recorded_whole(self) -> PartitionRecord | None:
+        """The whole dataset's record, which only some subsets of 0.2.0 have."""
+        return self.manifest.whole.get(self.config, {}).get(self.partition)
 
     def _table_of(self, split: str) -> pa.Table:
         in_split = pc.equal(self.table[split_column(self.partition)], split)
