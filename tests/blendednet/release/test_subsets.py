@@ -1,6 +1,7 @@
 """Subsets of a release, and converting it while it comes from a loopback Dataverse."""
 
 import gzip
+import json
 import os
 import random
 import signal
@@ -15,7 +16,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blendednet import DataError, load_dataset
-from hub.build import build, journal
+from blendednet.cases.convert import CHUNK_ROWS
+from hub.build import build
 from hub.builder import get_builder
 from hub.resolve import open_view
 from hub.store.reading import find_problems, open_folder
@@ -61,17 +63,10 @@ def serve(home, monkeypatch, request):
     return start
 
 
-@pytest.fixture
-def stored(monkeypatch):
-    """The names of the items whose arrays builds have written."""
-    names, add = [], journal.Journal.add
-
-    def noting(self, name, outcome):
-        names.append(name)
-        add(self, name, outcome)
-
-    monkeypatch.setattr(journal.Journal, "add", noting)
-    return names
+def converted_cases(folder):
+    """How many cases the store's shards hold, whether or not a row points to them. Each takes one chunk."""
+    shapes = (json.loads(path.read_text())["shape"] for path in folder.rglob("arrays/*/cp/zarr.json"))
+    return sum(rows for (rows,) in shapes) // CHUNK_ROWS["cp"]
 
 
 def in_parts(files, tables_first=False):
@@ -103,7 +98,7 @@ def downloaded(home):
     return sorted(path.name for path in paths if path.is_file() and path.name not in ("lock", "receipt.json"))
 
 
-def test_a_zips_tables_come_alone_and_then_only_the_surfaces_asked_for(serve, files, whole, home, stored):
+def test_a_zips_tables_come_alone_and_then_only_the_surfaces_asked_for(serve, files, whole, home):
     archive = zip_bytes(files)
     host = serve({ZIP: archive, "README.txt": b"Read me,\nplease"})
     assert load_dataset("blendednetpp", "scalars").num_rows == whole.sizes
@@ -117,7 +112,7 @@ def test_a_zips_tables_come_alone_and_then_only_the_surfaces_asked_for(serve, fi
 
     assert open_view("blendednetpp").record.partitions == whole.record.partitions
     assert host.link.sent < 1.1 * len(archive)
-    assert (len(stored), downloaded(home)) == (TRAIN + TEST, ["README.txt"])
+    assert (converted_cases(home), downloaded(home)) == (TRAIN + TEST, ["README.txt"])
 
 
 def test_what_was_opened_earlier_still_reads_after_the_subset_grows(serve, files, whole):
@@ -248,7 +243,7 @@ def test_a_request_gives_the_wholes_rows_whatever_was_asked_before(serve, files,
     check()
 
 
-def test_a_limit_takes_one_pass_and_two_parts_of_disk_and_then_grows(serve, files, whole, home, stored):
+def test_a_limit_takes_one_pass_and_two_parts_of_disk_and_then_grows(serve, files, whole, home):
     host = serve(in_parts(files))
     on_disk = []
 
@@ -261,12 +256,12 @@ def test_a_limit_takes_one_pass_and_two_parts_of_disk_and_then_grows(serve, file
     said = convert("--limit", 10).stderr
     assert all(words in said for words in ("Size: ", "Peak disk: about", "fetches it again"))
     assert case_ids(load_dataset("blendednetpp", limit=10)) == case_ids(load_dataset(whole.folder, limit=10))
-    assert (requests_for_parts(host), max(on_disk), len(stored)) == ([1] * PARTS, 2, 10)
+    assert (requests_for_parts(host), max(on_disk), converted_cases(home)) == ([1] * PARTS, 2, 10)
     assert downloaded(home) == []
 
     assert len(load_dataset("blendednetpp", split="train", limit=9)) == 9
     assert open_view("blendednetpp").record.partitions == whole.record.partitions
-    assert (len(stored), find_problems(cached().folder)) == (TRAIN + TEST, [])
+    assert (converted_cases(home), find_problems(cached().folder)) == (TRAIN + TEST, [])
 
 
 @pytest.mark.parametrize("split", ["train", "validation", "test"])
@@ -341,12 +336,12 @@ def test_a_download_is_read_for_a_subset_and_left_alone(serve, files, home):
     assert "subset" in blendednet("list").stdout
 
 
-def test_nothing_from_a_wrong_part_counts_and_faults_change_nothing(serve, files, whole, stored):
+def test_nothing_from_a_wrong_part_counts_and_faults_change_nothing(serve, files, whole, home):
     host = serve(in_parts(files))
     host.fail_always(PART(0), flip_in_the_middle)
     with pytest.raises(DataError, match="md5 checksum"):
         load_dataset("blendednetpp", limit=10)
-    assert stored == []
+    assert converted_cases(home) == 0
 
     for number in range(PARTS):
         host.fail(PART(number), *FAULTS[number : number + 3])
