@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+from scipy.spatial import KDTree
 
 from airfoilopt.geometry import POINTS, START_ALPHA_DEG, area, proportions
 from airfoilopt.rows import read_shapes
@@ -21,7 +22,11 @@ from hub.store.reading import Rows, StoredView
 
 # The optimized angle is an output, as are cl, cd and area_ratio.
 INPUTS = ("mach", "reynolds", "cl_target", "area_ratio_min", "area_initial")
-
+# These two decide the shock, so the optimiser fails on some pairs although each value alone is common.
+OPERATING_POINT = ("mach", "cl_target")
+NEIGHBOURS = 5
+SPARSE_PERCENTILE = 99
+"""A request is unfamiliar if its neighbours are farther off than those of this share of training cases."""
 
 Samples = tuple[np.ndarray, np.ndarray]
 """(N, 192, 2) shapes in chords, and their (N,) scaled angles of attack."""
@@ -49,6 +54,9 @@ class AirfoilSpec(BaseModel):
     cases: PositiveInt
     outline: dict[str, Condition]
     """The range of the initial airfoils' thickness and camber."""
+    operating_points: list[tuple[float, float]] = Field(default=[], repr=False)
+    """Each training case's Mach number and lift. Models from before 0.3.0 have none."""
+    only_for_warnings: ClassVar[set[str]] = {"operating_points"}
 
     @classmethod
     def from_view(cls, view: StoredView) -> Self:
@@ -68,6 +76,7 @@ class AirfoilSpec(BaseModel):
             height_std=np.sqrt(heights.var(axis=0).mean()) or 1,
             cases=len(training),
             outline={name: Condition.of(values) for name, values in measures.items()},
+            operating_points=np.column_stack([training.numbers(name) for name in OPERATING_POINT]).tolist(),
         )
 
     @property
@@ -83,7 +92,26 @@ class AirfoilSpec(BaseModel):
     def unfamiliar(self, initial: np.ndarray, problem: Mapping[str, float]) -> list[str]:
         """Return a warning for each way in which an airfoil or its problem lies outside the training data."""
         values = {**problem, "area_initial": float(area(initial)), **proportions(initial)}
-        return outside_ranges(self.ranges, values)
+        warnings = outside_ranges(self.ranges, values)
+        mach, lift = (problem[name] for name in OPERATING_POINT)
+        is_in_range = not outside_ranges(self.ranges, {"mach": mach, "cl_target": lift})
+        if is_in_range and self._is_sparse_at(mach, lift):
+            warnings.append(
+                f"Few training cases are near Mach {mach:g} with cl {lift:g}, though each value alone is in "
+                "range. The design may not reach this lift."
+            )
+        return warnings
+
+    def _is_sparse_at(self, mach: float, lift: float) -> bool:
+        """Tell whether the training cases lie more thinly round this point than round nearly all of them."""
+        if len(self.operating_points) <= NEIGHBOURS:
+            return False
+        deviations = np.array([self.conditions[name].std for name in OPERATING_POINT])
+        tree = KDTree(self.operating_points / deviations)
+        # A training case is its own nearest neighbour.
+        usual, _ = tree.query(tree.data, [NEIGHBOURS + 1])
+        distance, _ = tree.query([mach, lift] / deviations, [NEIGHBOURS])
+        return bool(distance[0] > np.percentile(usual, SPARSE_PERCENTILE))
 
     def check(self, view: StoredView, rows: Rows) -> None:
         """Raise unless every row has the conditions."""

@@ -136,7 +136,8 @@ def load_weights(folder: Path, config: Config, parts: nn.Module) -> None:
 
 def digest(spec: BaseModel, network: nn.Module) -> str:
     """Return a hash that tells one trained network from another."""
-    found = hashlib.sha256(spec.model_dump_json().encode())
+    scaling = spec.model_dump_json(exclude=getattr(spec, "only_for_warnings", None))
+    found = hashlib.sha256(scaling.encode())
     for value in network.state_dict().values():
         found.update(value.cpu().contiguous().reshape(-1).view(torch.uint8).numpy().tobytes())
     return found.hexdigest()[:16]
