@@ -35,7 +35,7 @@ HISTOGRAM_HEIGHT, POLAR_HEIGHT = 1.85, 3.3
 Columns = dict[str, np.ndarray]
 
 
-class _Section(NamedTuple):
+class _PanelGroup(NamedTuple):
     """A heading, and rows of panels under it."""
 
     heading: str
@@ -81,7 +81,7 @@ def draw_overview(view: StoredView, other: StoredView | None = None) -> Figure:
     return sheet.figure
 
 
-def _draw_section(sheet: Sheet, top: float, section: _Section, tables: Sequence[Columns]) -> None:
+def _draw_section(sheet: Sheet, top: float, section: _PanelGroup, tables: Sequence[Columns]) -> None:
     sheet.write(0.25, top + 0.17, section.heading, weight="bold", size=10.5)
     across = min(max(len(section.panels), 3), ACROSS)
     pitch = (WIDTH - 0.3) / across
@@ -116,26 +116,26 @@ def _columns(view: StoredView) -> Columns:
     return {name: values for name, values in columns.items() if np.isfinite(values).any()}
 
 
-def _sections(tables: Sequence[Columns]) -> list[_Section]:
+def _sections(tables: Sequence[Columns]) -> list[_PanelGroup]:
     """Sort the columns that any table has under their headings, and add the polars that have points."""
     present = list(dict.fromkeys(chain(*tables)))
     sections = []
     for heading, names in GROUPS.items():
         panels: list[tuple[str, ...]] = [(name,) for name in names if name in present]
-        sections.append(_Section(heading, panels, HISTOGRAM_HEIGHT))
+        sections.append(_PanelGroup(heading, panels, HISTOGRAM_HEIGHT))
 
     grouped = set(chain(*GROUPS.values()))
     panels = [(name,) for name in present if name not in grouped]
     heading = "Other columns"
     if len(panels) > MOST_OTHER_COLUMNS:
         heading += f" (the first {MOST_OTHER_COLUMNS} of {len(panels)})"
-    sections.append(_Section(heading, panels[:MOST_OTHER_COLUMNS], HISTOGRAM_HEIGHT))
+    sections.append(_PanelGroup(heading, panels[:MOST_OTHER_COLUMNS], HISTOGRAM_HEIGHT))
 
     panels = []
     for pair in POLARS:
         if any(_complete(table, *pair).size for table in tables):
             panels.append(pair)
-    sections.append(_Section("Polars", panels, POLAR_HEIGHT))
+    sections.append(_PanelGroup("Polars", panels, POLAR_HEIGHT))
     return [section for section in sections if section.panels]
 
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -20,6 +20,9 @@ from blendednet.cases.description import (
 from blendednet.cases.facts import AircraftFacts
 from hub.builder import About, Builder, Job
 from hub.errors import UsageError
+
+if TYPE_CHECKING:
+    from blendednet.rans.folder import CampaignPlan
 
 # The options that a `SurfaceOptions` takes as they are.
 _PASSED_ON = ("include", "cases", "winding", "trust_labels", "synthetic")
@@ -81,13 +84,16 @@ class Surfaces(Builder):
         from blendednet.forces import Reference
         from blendednet.mesh.fields import check_array_names
         from blendednet.mesh.formats import ENSIGHT_SUFFIXES, TECPLOT_SUFFIXES
+        from blendednet.rans.folder import read_plan
         from blendednet.surfaces.files import INDEX_SUFFIXES, SUFFIXES
         from blendednet.surfaces.job import SurfaceOptions, SurfacesJob
         from blendednet.surfaces.naming import check_pattern
+        from blendednet.surfaces.patches import WALL
         from hub.source import open_source
 
         assert source
         constants = _constants(options)
+        plan = read_plan(source)  # There is one if `blendednet solve` wrote the source.
         reference = Reference(
             area=constants.get("ref_area", 1.0),
             length=constants.get("ref_length", 1.0),
@@ -98,10 +104,11 @@ class Surfaces(Builder):
         request = SurfaceOptions(
             reference,
             constants,
-            _facts(source),
+            _facts_of(plan) if plan else AircraftFacts(),
             _tables(source, options.get("table", ())),
             array_names(options.get("array", ())),
-            patches=tuple(options.get("patch", ())),
+            # A campaign's files hold only the wall, even that of a case called `inlet`.
+            patches=tuple(options.get("patch", (WALL,) if plan else ())),
             inputs=_inputs(options.get("inputs")),
             **{name: options[name] for name in _PASSED_ON if name in options},
         )
@@ -129,14 +136,15 @@ def _tables(source: Path, given: Path | Sequence[Path]) -> list[Path]:
     return tables
 
 
-def _facts(source: Path) -> AircraftFacts:
-    """Return how the surfaces were made. That is known only if `blendednet solve` wrote the source."""
-    from blendednet.rans.folder import read_plan
+def _facts_of(plan: "CampaignPlan") -> AircraftFacts:
+    """Return how a campaign's surfaces were made."""
+    from blendednet.planform import PARAMETERS
+    from blendednet.release.rows import FLIGHT
 
-    plan = read_plan(source)
-    if plan is None:
-        return AircraftFacts()
-    return AircraftFacts(lofted=True, mach_floor=0.3 if plan.method_version == 1 else 0.0)
+    # Any other key, such as a twist or a plain wing's aspect ratio, makes another shape than the usual loft.
+    keys = {key for case in plan.cases.values() for key in case}
+    is_lofted = keys <= {*PARAMETERS, *FLIGHT}
+    return AircraftFacts(lofted=is_lofted, mach_floor=0.3 if plan.method_version == 1 else 0.2)
 
 
 def _inputs(option: str | None) -> list[str] | None:

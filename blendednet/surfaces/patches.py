@@ -29,7 +29,7 @@ _DOMAIN = re.compile(
 )
 
 
-class Part(NamedTuple):
+class PatchPiece(NamedTuple):
     """One mesh of a case. Several parts may make up a patch, as the pieces of a parallel run do."""
 
     file: str
@@ -53,7 +53,7 @@ def choose(patches: Sequence[str], patterns: Sequence[str]) -> set[str]:
     return chosen
 
 
-def only_wall(parts: list[Part], options: FieldOptions, joins_files: bool) -> TriangleMesh:
+def only_wall(parts: list[PatchPiece], options: FieldOptions, joins_files: bool) -> TriangleMesh:
     """Return the wall of a case that holds nothing else, or ask the user to choose with `BadCase`.
 
     With `joins_files`, each file may hold a patch of the wall. `parts` is emptied, to free its meshes.
@@ -79,7 +79,7 @@ def only_wall(parts: list[Part], options: FieldOptions, joins_files: bool) -> Tr
     return wall
 
 
-def chosen_walls(parts: list[Part], options: FieldOptions, patterns: Sequence[str]) -> TriangleMesh:
+def chosen_walls(parts: list[PatchPiece], options: FieldOptions, patterns: Sequence[str]) -> TriangleMesh:
     """Join the patches that the patterns name. `parts` is emptied, to free its meshes."""
     _keep_surfaces(parts)
     names = [part.patch for part in parts]
@@ -98,12 +98,12 @@ def chosen_walls(parts: list[Part], options: FieldOptions, patterns: Sequence[st
     return join_meshes([triangles for patch, triangles in pieces.items() if patch in chosen])
 
 
-def _keep_surfaces(parts: list[Part]) -> None:
+def _keep_surfaces(parts: list[PatchPiece]) -> None:
     """Drop volumes and lines. If that would leave nothing, the first stays, to be refused with its reason."""
     parts[:] = [part for part in parts if is_surface_mesh(part.mesh.cells)] or parts[:1]
 
 
-def _meshes_by_patch(parts: list[Part], options: FieldOptions) -> dict[str, TriangleMesh]:
+def _meshes_by_patch(parts: list[PatchPiece], options: FieldOptions) -> dict[str, TriangleMesh]:
     """Cut the parts into triangles. Each is taken off the list in turn, so that its mesh can be freed."""
     meshes: dict[str, list[TriangleMesh]] = {}
     while parts:

@@ -14,7 +14,7 @@ from blendednet.mesh.raw import RawMesh
 from blendednet.mesh.surface import Surface, orient_mesh
 from blendednet.mesh.triangle_mesh import TriangleMesh, overlaid
 from blendednet.surfaces.files import SurfaceFile
-from blendednet.surfaces.patches import Part, chosen_walls, only_wall
+from blendednet.surfaces.patches import PatchPiece, chosen_walls, only_wall
 from blendednet.surfaces.twins import Probes, shape_id
 from hub.builder import Converted
 from hub.errors import BadCase
@@ -77,7 +77,7 @@ def convert_case(settings: ReadSettings, case: CaseFiles) -> Converted:
     )
 
 
-def _read_parts(case: CaseFiles) -> list[Part]:
+def _read_parts(case: CaseFiles) -> list[PatchPiece]:
     parts = []
     for file in case.files:
         for leaf in file.leaves:
@@ -89,7 +89,7 @@ def _read_parts(case: CaseFiles) -> list[Part]:
             for path, mesh in blocks:
                 # Among several blocks, a pattern for one must not also match their file's name.
                 patch = path if path and len(blocks) > 1 else block_path(leaf.patch, path)
-                parts.append(Part(file.name, patch, mesh))
+                parts.append(PatchPiece(file.name, patch, mesh))
     case.contents.clear()
     # A parallel run's piece is empty where that process has none of the wall.
     parts = [part for part in parts if any(map(len, part.mesh.cells))]
@@ -98,9 +98,9 @@ def _read_parts(case: CaseFiles) -> list[Part]:
     return parts
 
 
-def _with_fields_gathered(parts: list[Part], settings: ReadSettings) -> list[Part]:
+def _with_fields_gathered(parts: list[PatchPiece], settings: ReadSettings) -> list[PatchPiece]:
     """Make one part of the parts of several files that hold one mesh with different arrays."""
-    gathered: list[Part] = []
+    gathered: list[PatchPiece] = []
     for part in parts:
         for index, earlier in enumerate(gathered):
             if earlier.file == part.file:

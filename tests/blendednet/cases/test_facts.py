@@ -34,12 +34,25 @@ def test_a_release_warns_of_false_drag_below_mach_0_3(tmp_path):
     assert AircraftFacts().drag_warnings("it", 0.05) == []
 
 
-def test_only_a_campaigns_surfaces_count_as_lofts(tmp_path):
+def test_a_users_own_surfaces_are_no_lofts(tmp_path):
     source = write_tree(tmp_path / "in", {"a.vtk": vtk_bytes(box(), tmp_path)})
     blendednet("convert", "surfaces", "--source", source, "--out", tmp_path / "own", "--workers", 1)
     assert facts_of(tmp_path / "own") == AircraftFacts()
 
-    plan = CampaignPlan(format="blendednet campaign 1", mesh="coarse", method_version=1, cases={})
-    write_tree(source, {PLAN_FILE: plan.model_dump_json().encode(), CASES_FILE: b"case,mach\na,0.2\n"})
+
+@pytest.mark.parametrize(
+    ("method", "case", "facts"),
+    [
+        (1, {"b1": 0.1, "mach": 0.2}, AircraftFacts(lofted=True, mach_floor=0.3)),
+        (2, {"b1": 0.1, "mach": 0.2}, AircraftFacts(lofted=True, mach_floor=0.2)),
+        (2, {"b1": 0.1, "twist_deg": -2}, AircraftFacts(lofted=False, mach_floor=0.2)),
+    ],
+)
+def test_a_campaigns_facts_follow_from_its_plan(tmp_path, method, case, facts):
+    plan = CampaignPlan(
+        format="blendednet campaign 1", mesh="coarse", method_version=method, cases={"a": case}
+    )
+    files = {PLAN_FILE: plan.model_dump_json().encode(), CASES_FILE: b"case,mach\ninlet,0.2\n"}
+    source = write_tree(tmp_path / "in", files | {"inlet.vtk": vtk_bytes(box(), tmp_path)})
     blendednet("convert", "surfaces", "--source", source, "--out", tmp_path / "solved", "--workers", 1)
-    assert facts_of(tmp_path / "solved") == AircraftFacts(lofted=True, mach_floor=0.3)
+    assert facts_of(tmp_path / "solved") == facts
