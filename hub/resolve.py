@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -78,7 +79,7 @@ def open_view(
             builder = get_builder(data)
             builder.about.check_config(config)
             builder.about.check_partition(partition)
-            folder = _cached_build(builder, config, needed, revision, cache, fetch)
+            folder = _cached_build(builder, config, partition, needed, revision, cache, fetch)
             return _open_local(folder, config, partition, revision, cache)
 
         folder = Path(data).expanduser()
@@ -156,20 +157,25 @@ def _open_hosted(
 
 
 def _cached_build(
-    builder: Builder, config: str | None, needed: Subset, revision: str | None, cache: Cache, fetch: bool
+    builder: Builder,
+    config: str | None,
+    partition: str,
+    needed: Subset,
+    revision: str | None,
+    cache: Cache,
+    fetch: bool,
 ) -> Path:
     """Return the folder of a named dataset in the cache, downloading and building it if need be."""
     about = builder.about
     if revision and not DATA_VERSION.fullmatch(revision):
         raise UsageError(f"revision must be a data version such as {about.version}, not {revision!r}")
     folder = cache.dataset(about.name, revision or about.version)
-    if not isinstance(builder, StreamingBuilder):
-        needed = WHOLE  # A part would cost as much.
-    elif not needed.arrays:
-        needed = Subset.of(config)  # So would a part of the table.
+    if not needed.arrays:
+        needed = Subset.of(config)  # A part of the table would cost as much as all of it.
     if fetch:  # Otherwise whichever view is there will do.
         config = config or about.configs[0]
-    if _is_built(folder, builder, config, needed if fetch else None):
+    is_built = partial(_is_built, folder, builder, config, partition)
+    if is_built(needed if fetch else None):
         return folder
 
     if revision not in (None, about.version):
@@ -186,15 +192,20 @@ def _cached_build(
     from hub.build.named import build_named
 
     cache.lock(about.name).parent.mkdir(parents=True, exist_ok=True)
+    # Only a streaming builder makes a part more cheaply than the whole, and a part may lack the partition.
+    attempts = [needed, WHOLE] if isinstance(builder, StreamingBuilder) else [WHOLE]
     with FileLock(cache.lock(about.name)):
-        if not _is_built(folder, builder, config, needed):  # Another process may have been quicker.
-            say(f"Building {about.name} in {folder}")
-            build_named(builder, cache, config, subset=needed)
+        for subset in attempts:
+            if not is_built(needed):  # Another process may have been quicker.
+                say(f"Building {about.name} in {folder}")
+                build_named(builder, cache, config, subset=subset)
     return folder
 
 
-def _is_built(folder: Path, builder: Builder, config: str | None, needed: Subset | None) -> bool:
-    """Return whether the folder has `needed` of `config`. For those two, None stands for any.
+def _is_built(
+    folder: Path, builder: Builder, config: str | None, partition: str, needed: Subset | None
+) -> bool:
+    """Return whether the folder has `needed` of `config` in `partition`. None stands for any.
 
     Raise `DataError` if the folder holds another dataset.
     """
@@ -204,6 +215,8 @@ def _is_built(folder: Path, builder: Builder, config: str | None, needed: Subset
     about = builder.about
     if (manifest.name, manifest.synthetic) != (about.name, about.synthetic):
         raise DataError(f"{folder} should hold {about.name}, but holds {manifest.label}. Move it elsewhere.")
-    if needed and manifest.subset and not manifest.subset.covers(needed):
-        return False
+    if needed and manifest.subset:
+        has_partition = all(partition in view.partitions for view in manifest.views.values())
+        if not (has_partition and manifest.subset.covers(needed)):
+            return False
     return config is None or config in manifest.views

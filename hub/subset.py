@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from itertools import compress
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from hub.builder import SPLITS, Assembly, Builder, Job, View
 from hub.errors import UsageError
@@ -138,19 +138,23 @@ class Subset:
                 limited[group] = max(self.limits.get(group) or 0, other.limits.get(group) or 0)
         return Subset({**limited, **entire}, self.arrays)
 
-    def choose(self, cases: Sequence[str], partitions: Mapping[str, Mapping[str, str]]) -> set[str]:
-        """Return those of the cases that it stands for, given partition -> case -> split.
+    def choose(
+        self, splits: Mapping[str, str | None], partitions: Mapping[str, Mapping[str, str]] | None = None
+    ) -> list[str]:
+        """Return the cases that it stands for, given each case's split, in the order that counts.
 
-        >>> splits = {"a": "test", "b": "test", "c": "train", "d": "validation"}
-        >>> sorted(Subset.of(limit=3).choose(["a", "b", "c", "d"], {"default": splits}))
+        A limit in another partition than the default needs `partitions`: partition -> case -> split.
+
+        >>> Subset.of(limit=3).choose({"a": "test", "b": "test", "c": "train", "d": "validation"})
         ['a', 'c', 'd']
         """
         chosen: set[str] = set()
         for group, limit in self.limits.items():
-            split_of = partitions.get(group.partition("@")[2] or "default", {})
-            members = [case for case in dict.fromkeys(cases) if split_of.get(case) in splits_of(group)]
+            partition = group.partition("@")[2]
+            split_of = (partitions or {}).get(partition, {}) if partition else splits
+            members = [case for case in splits if split_of.get(case) in splits_of(group)]
             chosen.update(members[:limit])
-        return chosen
+        return [case for case in splits if case in chosen]
 
     def __str__(self) -> str:
         pieces = [] if self.arrays else ["the table alone"]
@@ -179,10 +183,13 @@ def cut(assembly: Assembly, subset: Subset) -> dict[str, Assembly]:
         return dict.fromkeys(views, assembly)
 
     to_cut = {config: view for config, view in views.items() if bool(view.arrays) == subset.arrays}
-    chosen = subset.choose(next(iter(to_cut.values())).scalars["case_id"].to_pylist(), assembly.partitions)
+    default = assembly.partitions["default"]
+    cases = next(iter(to_cut.values())).scalars["case_id"].to_pylist()
+    chosen = set(subset.choose({case: default.get(case) for case in cases}, assembly.partitions))
     # A partition that moves cases between splits would be left with parts of its splits.
-    default = assembly.partitions["default"].items()
-    partitions = {name: splits for name, splits in assembly.partitions.items() if splits.items() <= default}
+    partitions = {
+        name: splits for name, splits in assembly.partitions.items() if splits.items() <= default.items()
+    }
     kept = {config: _only(view, chosen) for config, view in to_cut.items()}
     smaller = replace(assembly, views=kept, partitions=partitions)
     return {config: smaller if config in kept else assembly for config in views}
@@ -209,10 +216,11 @@ class SelectiveJob(Job):
 class StreamingBuilder(Builder):
     """A builder whose job can read its files while they are downloaded. That job is a `SelectiveJob`."""
 
+    case_bytes: ClassVar[int]
+    """About how much of the store a case takes, for stating the disk that a build needs."""
+    split_shares: ClassVar[Mapping[str, float]] = {"train": 0.8, "validation": 0.1, "test": 0.1}
+    """About what share of the cases each split has, for the same purpose."""
+
     @abstractmethod
     def job(self, source: Path | Download | None, **options: Any) -> Job:
         """Return the job for files on disk, or for those that a `Download` fetches as they are read."""
-
-    @abstractmethod
-    def store_bytes(self, subset: Subset, archive_bytes: int) -> int:
-        """Estimate the size of a subset's store, given that of the published files."""

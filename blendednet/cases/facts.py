@@ -1,7 +1,9 @@
 """How an aircraft dataset was made, as far as a model of it must know. A manifest holds these as `facts`."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Self
+
+from hub.errors import DatasetError
 
 if TYPE_CHECKING:
     from hub.store.manifest import Manifest
@@ -33,8 +35,17 @@ class AircraftFacts:
         """Return the facts of a stored dataset."""
         if manifest.facts is None:
             return cls.of_older(manifest.name)
-        known = {field.name for field in fields(cls)}
-        return cls(**{name: value for name, value in manifest.facts.items() if name in known})
+
+        from pydantic import TypeAdapter, ValidationError
+
+        from hub.store.manifest import first_problem
+
+        try:
+            return TypeAdapter(cls).validate_python(manifest.facts)
+        except ValidationError as error:  # The manifest may come from anyone.
+            raise DatasetError(
+                f"The facts of {manifest.label} are unusable: {first_problem(error)}"
+            ) from None
 
     @classmethod
     def of_older(cls, dataset: str) -> Self:

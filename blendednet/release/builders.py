@@ -1,6 +1,6 @@
 """The two releases: where they are published, and whom to cite."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -18,7 +18,7 @@ from blendednet.cases.facts import AircraftFacts
 from blendednet.cases.names import SURFACE_SUFFIXES
 from hub.builder import About, Job
 from hub.fetch import Dataverse, Remote
-from hub.subset import StreamingBuilder, Subset, splits_of
+from hub.subset import StreamingBuilder
 
 if TYPE_CHECKING:
     from hub.fetch.download_folder import Download
@@ -27,10 +27,6 @@ if TYPE_CHECKING:
 HARVARD = "https://dataverse.harvard.edu"
 UNIT_REFERENCE = "Coefficients use a reference area and length of 1, not the planform's, about the nose."
 _FACTS = asdict(AircraftFacts(false_drag_below_mach=0.3))
-# For estimating a store's size before anything is read.
-_CASE_BYTES = 2 * 10**6
-_STORE_OVER_ARCHIVE = 0.9
-_SPLIT_SHARES = {"train": 0.72, "validation": 0.08, "test": 0.2}
 
 
 def _from_option(split: str) -> click.Option:
@@ -51,19 +47,12 @@ class _ReleaseBuilder(StreamingBuilder):
 
     options = (_from_option("train"), _from_option("test"), array_option, synthetic_option)
     variant_options = ("synthetic",)
+    case_bytes = 2 * 10**6
+    split_shares: ClassVar[Mapping[str, float]] = {"train": 0.72, "validation": 0.08, "test": 0.2}
 
     def remote(self, config: str | None = None) -> Remote:
         """Return the release on Harvard's Dataverse."""
         return Dataverse(HARVARD, self.doi)
-
-    def store_bytes(self, subset: Subset, archive_bytes: int) -> int:
-        """Estimate the size of a subset's store, given that of the published files."""
-        total = 0.0
-        for group, limit in subset.limits.items():
-            share = sum(_SPLIT_SHARES[split] for split in splits_of(group))
-            entire = _STORE_OVER_ARCHIVE * archive_bytes * share
-            total += entire if limit is None else min(entire, limit * _CASE_BYTES)
-        return round(total) if subset.arrays else 0
 
     def job(
         self,

@@ -141,10 +141,11 @@ class ReleaseJob(SelectiveJob):
         cases = self._cases.rows.cases
         if not self._subset.arrays or not cases:
             return set()
-        candidates = sorted(case.case_id for case in cases if len(self._items_of[case.case_id]) == 1)
+        splits = {case.case_id: case.split for case in cases if len(self._items_of[case.case_id]) == 1}
+        candidates = dict(sorted(splits.items()))
         chosen = self._subset.choose(candidates, partitions(cases, has_planforms=True))
         # A subset without cases still needs one, to tell the types of its arrays.
-        return {self._items_of[case][0] for case in chosen or candidates[:1]}
+        return {self._items_of[case][0] for case in chosen or list(candidates)[:1]}
 
     def assemble(self, facts: Facts, failures: Mapping[str, str]) -> Assembly:
         """Join the converted surfaces to the tables' rows. Tables without surfaces give `scalars` alone."""

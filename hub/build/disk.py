@@ -6,8 +6,9 @@ from pathlib import Path
 from hub.errors import DataError
 from hub.fetch.download_folder import PARTS_ON_DISK, Download
 from hub.fetch.receipt import in_units
-from hub.subset import StreamingBuilder, Subset
+from hub.subset import StreamingBuilder, Subset, splits_of
 
+STORE_OVER_ARCHIVE = 0.9
 # The store's size is only an estimate. It is raised before keeping the archive, and lowered before refusing.
 KEEPING_MARGIN = 1.2
 REFUSING_MARGIN = 0.5
@@ -17,7 +18,7 @@ def plan_disk(download: Download, builder: StreamingBuilder, subset: Subset, out
     """Tell `download` whether to keep its parts. Raise `DataError` if the disk is too small for the build."""
     archive = sum(file.size or 0 for file in download.files)
     stored = sum(path.stat().st_size for path in out.glob("arrays/*/*/*"))
-    growth = max(0, builder.store_bytes(subset, archive) - stored)
+    growth = max(0, _store_bytes(builder, subset, archive) - stored)
     growth_here = growth if download.folder.stat().st_dev == out.stat().st_dev else 0
     free = shutil.disk_usage(download.folder).free
     left = download.bytes_left(download.missing)
@@ -47,3 +48,13 @@ def plan_disk(download: Download, builder: StreamingBuilder, subset: Subset, out
         f"Peak disk: about {in_units(growth)} for the store, and {in_units(held)} for the download; "
         f"{in_units(free)} is free",
     )
+
+
+def _store_bytes(builder: StreamingBuilder, subset: Subset, archive_bytes: int) -> int:
+    """Estimate the size of a subset's store, given that of the published files."""
+    total = 0.0
+    for group, limit in subset.limits.items():
+        share = sum(builder.split_shares[split] for split in splits_of(group))
+        entire = STORE_OVER_ARCHIVE * archive_bytes * share
+        total += entire if limit is None else min(entire, limit * builder.case_bytes)
+    return round(total) if subset.arrays else 0

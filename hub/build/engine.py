@@ -18,8 +18,15 @@ from typing import Any
 
 from hub.build.disk import plan_disk
 from hub.build.journal import SHARD_ITEMS, WORK_FOLDER, Journal, convert_items
-from hub.build.options import noting_options, options_of_unfinished, to_record, with_recorded
-from hub.build.replacing import adds_nothing_to, check_nothing_is_lost, check_same_values, default_splits
+from hub.build.options import (
+    OR_RESET,
+    forget_options,
+    note_options,
+    options_of_unfinished,
+    to_record,
+    with_recorded,
+)
+from hub.build.replacing import adds_nothing_to, changed_cases, check_nothing_is_lost, default_splits
 from hub.build.views import ConvertedItems, write_view
 from hub.builder import Assembly, Builder, Job, SourceFile
 from hub.errors import DataError
@@ -40,6 +47,7 @@ from hub.store.manifest import (
     read_manifest,
 )
 from hub.subset import WHOLE, SelectiveJob, StreamingBuilder, Subset, cut
+from hub.text import some
 from hub.workers import Pool, open_pool
 
 _SHARD_OR_TABLE = re.compile(r"arrays/\d{5,}-[0-9a-f]{12}\.zarr|tables/[\w-]+-[0-9a-f]{12}\.parquet")
@@ -82,12 +90,22 @@ def build(
     name, given = builder.about.name, options or {}
 
     def prepare(earlier: Manifest | None) -> _Build:
-        recorded = None if reset_options else _recorded_options(out, source, earlier, predecessor)
-        is_other_data = bool(overwrite and earlier and earlier.source != _place_of(source))
-        used = with_recorded(builder, given, recorded or {}, is_other_data)
+        recorded, is_other_source = _recorded_options(out, _place_of(source), earlier, predecessor)
+        used = with_recorded(builder, given, {} if reset_options else recorded, is_other_source)
         job = builder.job(source, **used)  # type: ignore[arg-type]
         protected = None if overwrite else earlier
         united = protected.subset.union(subset) if protected and protected.subset else subset
+
+        doubt = None
+        if overwrite and used.keys() - given.keys():
+            doubt = f"Its options may not fit what the source now holds. Give them all again, {OR_RESET}"
+        elif (
+            protected and builder.options and not (given or reset_options) and _hides_options(protected, job)
+        ):
+            doubt = (
+                "It does not record the options that it was built with. "
+                f"Run `blendednet convert {name}` with those options, or with --reset-options if it had none."
+            )
         return _Build(
             builder=builder,
             source=source,
@@ -97,7 +115,7 @@ def build(
             subset=united,
             earlier=earlier,
             protected=protected,
-            may_lack_options=bool(builder.options) and recorded is None and not (given or reset_options),
+            doubt=doubt,
             real_only=real_only,
         )
 
@@ -109,6 +127,7 @@ def build(
             if (earlier := earlier_build(out)) != work.earlier:  # Another process has built meanwhile.
                 work = prepare(earlier)
             manifest = work.run(partial(open_pool, workers, scheduler), shard_items)
+            forget_options(out)
             _remove_unused(out, manifest.files)
             if not manifest.subset:  # A subset's journal lets it be extended.
                 shutil.rmtree(out / WORK_FOLDER, ignore_errors=True)
@@ -134,8 +153,8 @@ class _Build:
     """The build that the folder holds."""
     protected: Manifest | None
     """That build again, unless it may be overwritten."""
-    may_lack_options: bool
-    """Whether the earlier build may have had options that nobody recorded or gave again."""
+    doubt: str | None
+    """Why the options may be wrong, and what to do. The earlier build's values must then come out again."""
     real_only: bool
 
     @property
@@ -151,7 +170,7 @@ class _Build:
 
     def run(self, new_pool: Callable[[], AbstractContextManager[Pool]], shard_items: int) -> Manifest:
         """Return the manifest that the folder ends with: the earlier one, or a new one."""
-        out, protected = self.out, self.protected
+        out, earlier, protected = self.out, self.earlier, self.protected
         if protected:
             has_arrays = any(view.arrays for view in protected.views.values())
             if not protected.subset and not self.subset.is_whole and (has_arrays or not self.subset.arrays):
@@ -160,19 +179,26 @@ class _Build:
             if protected.build_key == self.build_key and not damaged_files(out, protected.files):
                 say(f"{out} is up to date")
                 return protected
+            if self.doubt and protected.subset and not has_arrays:
+                raise DataError(f"{out} has no arrays that would show a change of options. {self.doubt}")
             self.job.continue_from(default_splits(out, protected))
 
         with closing(Journal(out, self.items_key, shard_items)) as journal:
-            _remove_unused(out, [*journal.files, *(self.earlier.files if self.earlier else ())])
+            note_options(out, _place_of(self.source), self.options)
+            _remove_unused(out, [*journal.files, *(earlier.files if earlier else ())])
             self._convert(journal, new_pool)
-        manifest = self._assemble(journal)
+        try:
+            manifest = self._assemble(journal)
+        except DataError:
+            forget_options(out)  # They may be at fault.
+            raise
 
+        if protected and adds_nothing_to(protected, manifest, out):
+            say(f"{out} already holds these rows and more, so it is kept")
+            return protected
+        if earlier and self.doubt and (changed := changed_cases(earlier, manifest, out)):
+            raise DataError(f"This build would change {some(changed, 3)} of {out}. {self.doubt}")
         if protected:
-            if adds_nothing_to(protected, manifest, out):
-                say(f"{out} already holds these rows and more, so it is kept")
-                return protected
-            if self.may_lack_options and protected.version == manifest.version:
-                check_same_values(protected, manifest, out)
             check_nothing_is_lost(protected, manifest, out)
             if protected.subset and protected.subset != manifest.subset:
                 _keep_files_of(protected, manifest, out)
@@ -191,7 +217,7 @@ class _Build:
             download.prepare()
             if download.missing:
                 plan_disk(download, self.builder, self.subset, self.out)
-        with noting_options(self.out, _place_of(self.source), self.options), new_pool() as pool:
+        with new_pool() as pool:
             convert_items(self.job, journal, pool)
         if download and download.keeps_parts:
             download.save(download.missing)  # Such as a licence file, so that the download is complete.
@@ -273,13 +299,26 @@ class _Build:
 
 
 def _recorded_options(
-    out: Path, source: Path | Download | None, earlier: Manifest | None, predecessor: Manifest | None
-) -> dict[str, Any] | None:
-    """Return the options of the folder's finished build, or else of its unfinished one or its predecessor."""
-    if earlier:
-        return earlier.options
-    unfinished = options_of_unfinished(out, _place_of(source))
-    return predecessor.options if predecessor and unfinished is None else unfinished
+    out: Path, place: str | None, earlier: Manifest | None, predecessor: Manifest | None
+) -> tuple[dict[str, Any], bool]:
+    """Return the options of the folder's finished build, or else of its unfinished one or its predecessor.
+
+    Also return whether they are for another source than the one at `place`.
+    """
+    if not earlier and (unfinished := options_of_unfinished(out, place)) is not None:
+        return unfinished, False
+    finished = earlier or predecessor
+    return (finished.options or {}, finished.source != place) if finished else ({}, False)
+
+
+def _hides_options(earlier: Manifest, job: Job) -> bool:
+    """Return whether a store from before 0.3.0 may have had other options than the job has."""
+    if earlier.options is not None:
+        return False
+    # This is how 0.2.0 made its key. It comes out again only for the same source and the same options.
+    code, _, key = earlier.build_key.rpartition("-")
+    items_key = _hash(code, earlier.name, earlier.version, job.items_key)
+    return key != _hash(items_key, job.assembly_key, asdict(earlier.subset or WHOLE))
 
 
 def _keep_files_of(smaller: Manifest, grown: Manifest, folder: Path) -> None:

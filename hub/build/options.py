@@ -1,8 +1,7 @@
 """A builder's options: the manifest records them, and every later build in the folder uses them again."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from hub.files import write_atomically
 from hub.progress import say
 
 _UNFINISHED_FILE = f"{WORK_FOLDER}/options.json"
-_OR_RESET = "or give --reset-options to drop the recorded ones."
+OR_RESET = "or give --reset-options to drop the recorded ones."
 
 
 def to_record(builder: Builder, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -26,39 +25,43 @@ def to_record(builder: Builder, options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def with_recorded(
-    builder: Builder, given: Mapping[str, Any], recorded: Mapping[str, Any], is_other_data: bool
+    builder: Builder, given: Mapping[str, Any], recorded: Mapping[str, Any], is_other_source: bool
 ) -> dict[str, Any]:
     """Return the `given` options, and the `recorded` ones that they leave out. Paths become absolute.
 
-    With `is_other_data`, nothing says that the recorded options fit the source, so none may be left out.
+    With `is_other_source`, none may be left out. Nothing says that they fit these files, and a store from
+    elsewhere must not choose paths to read.
     """
-    options = {name: _absolute(value) for name, value in given.items()}
+    name = builder.about.name
+    options = {key: _absolute(value) for key, value in given.items()}
     declared = {option.name: option for option in builder.options}
-    context = click.Context(click.Command(builder.about.name))
-    for name, value in recorded.items():
-        if name in given:
+    for key, value in recorded.items():
+        if key in given:
             continue
-        if name not in declared:
-            raise UsageError(f"The earlier build had the unknown option {name}. Upgrade, {_OR_RESET}")
-        option = f"{declared[name].opts[0]} {json.dumps(value)}"
-        if is_other_data:
-            raise UsageError(f"The earlier build of another source had {option}. Give it again, {_OR_RESET}")
+        if key not in declared:
+            raise UsageError(f"The earlier build had the unknown option {key}. Upgrade, {OR_RESET}")
+        option = f"{declared[key].opts[0]} {json.dumps(value)}"
+        give_again = f"Give that option to `blendednet convert {name}` again, {OR_RESET}"
+        if is_other_source:
+            raise UsageError(f"The earlier build of another source had {option}. {give_again}")
         try:
-            options[name] = declared[name].type_cast_value(context, value)
+            options[key] = declared[key].type_cast_value(click.Context(click.Command(name)), value)
         except click.BadParameter as error:
-            raise UsageError(
-                f"The earlier build had {option}. {error.message} Give another value, {_OR_RESET}"
-            ) from None
+            raise UsageError(f"The earlier build had {option}. {error.message} {give_again}") from None
+        if to_record(builder, options)[key] != value:  # A callback of the option may have made the value.
+            raise UsageError(f"The earlier build had {option}, which cannot be read back. {give_again}")
         say(f"Using {option}, as the earlier build did")
     return options
 
 
-@contextmanager
-def noting_options(out: Path, source: str | None, options: Mapping[str, Any]) -> Iterator[None]:
-    """Keep the options in the work folder while a build converts. They stay there if it is interrupted."""
+def note_options(out: Path, source: str | None, options: Mapping[str, Any]) -> None:
+    """Keep the options in the work folder, for whoever finishes this build if it is interrupted."""
     write_atomically(out / _UNFINISHED_FILE, json.dumps({"source": source, "options": options}).encode())
-    yield
-    (out / _UNFINISHED_FILE).unlink()
+
+
+def forget_options(out: Path) -> None:
+    """Undo `note_options`."""
+    (out / _UNFINISHED_FILE).unlink(missing_ok=True)
 
 
 def options_of_unfinished(out: Path, source: str | None) -> dict[str, Any] | None:

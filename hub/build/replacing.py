@@ -49,27 +49,24 @@ def adds_nothing_to(earlier: Manifest, new: Manifest, out: Path) -> bool:
     return True
 
 
-def check_same_values(earlier: Manifest, new: Manifest, out: Path) -> None:
-    """Raise `DataError` unless the new build has the attributes and the arrays of the earlier one.
+def changed_cases(earlier: Manifest, new: Manifest, out: Path) -> list[str]:
+    """Return the earlier build's cases that the new one gives other arrays or attributes.
 
-    This protects a store that does not record its options, since those may have made the difference.
+    If the builds share no case, nothing shows that they agree, so all count as changed.
     """
     meanings = {json.dumps([build.attributes, build.synthetic], sort_keys=True) for build in (earlier, new)}
-    changed = ["every case"] if len(meanings) > 1 else []
-    for config in earlier.views:
+    if len(meanings) > 1:
+        return ["every case"]
+    changed: set[str] = set()
+    for config in earlier.views.keys() & new.views.keys():
         before, after = (_rows_by_case(view_of(out, manifest, config)) for manifest in (earlier, new))
-        shared = sorted(before.keys() & after.keys())
-        if not shared:  # Nothing shows that the options are the same.
-            changed += before
-        changed += [
-            case for case in shared if before[case].get(DIGEST_COLUMN) != after[case].get(DIGEST_COLUMN)
-        ]
-    if changed:
-        raise DataError(
-            f"{out} does not record the options that it was built with, and a build without any would change "
-            f"{some(changed, 3)}. Run `blendednet convert {new.name}` with those options, "
-            "or with --reset-options if it had none."
-        )
+        shared = before.keys() & after.keys()
+        if not shared:
+            changed.update(before)
+        for case in shared:
+            if before[case].get(DIGEST_COLUMN) != after[case].get(DIGEST_COLUMN):
+                changed.add(case)
+    return sorted(changed)
 
 
 def check_nothing_is_lost(earlier: Manifest, new: Manifest, out: Path) -> None:

@@ -2,7 +2,7 @@
 
 Importing this package makes `datasets` know our arrays. Beyond its public interface, we rely on:
 
-| SourceMember | Why |
+| Member | Why |
 |---|---|
 | `register_feature`, which is experimental | Saved copies name our feature |
 | `Dataset._getitem` | A row's cells, whatever the format |

@@ -118,7 +118,8 @@ def load_dataset(
 def _first_cases(view: StoredView, subset: Subset) -> list[str]:
     """Return the ids of the cases that a limit leaves."""
     cases, splits = (view.table[name].to_pylist() for name in ("case_id", split_column(view.partition)))
-    return sorted(subset.choose(cases, {view.partition: dict(zip(cases, splits, strict=True))}))
+    split_of = dict(zip(cases, splits, strict=True))
+    return subset.choose(split_of, {view.partition: split_of})
 
 
 def _as_stream(view: StoredView, dataset: Dataset) -> IterableDataset:

@@ -98,20 +98,11 @@ def _shareable_manifest(views: list[StoredView]) -> Manifest:
         "flagged": [_shareable_finding(finding) for finding in manifest.flagged],
         "notes": [_without_folders(note) for note in manifest.notes],
         "source": None,
-        "options": _shareable_option(manifest.options),
+        "options": None,  # They may hold paths or a builder's secrets, and no export is built again.
         "build_key": "",
         "files": {},
     }
     return manifest.model_copy(update=changes)
-
-
-def _shareable_option(value: Any) -> Any:
-    """Cut each absolute path in a JSON value down to its file's name."""
-    if isinstance(value, dict):
-        return {name: _shareable_option(entry) for name, entry in value.items()}
-    if isinstance(value, list):
-        return list(map(_shareable_option, value))
-    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
 
 
 def _shareable_finding(finding: Finding) -> Finding:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from hub.builder import SPLITS, Finding
 from hub.errors import DatasetError, UsageError, blaming_the_dataset
+from hub.progress import say
 from hub.store.chunks import METADATA_FILE
 from hub.store.manifest import (
     HOW_TO_EXTEND,
@@ -174,6 +175,27 @@ class StoredView:
         """Return the fingerprint of one split's rows. Every build that has all of them agrees on it."""
         rows = self._table_of(split)
         return fingerprint(rows, self.record.source_columns, self.partition, self.manifest.attributes)
+
+    def scoring_fingerprint(self, split: str, made_for: str | None, split_made_for: str | None) -> str | None:
+        """Return the fingerprint under which answers for `split` are scored, or None if they must not be.
+
+        Args:
+            split: The split that they answer.
+            made_for: The fingerprint of the dataset that they were made for, if they state it.
+            split_made_for: Its `split_fingerprint`, if they state it. With it, it does not matter which other
+                splits either build held. Without it, a subset says that it cannot check.
+        """
+        stated = {made_for, split_made_for} - {None}
+        if not stated or stated & {self.fingerprint, self.split_fingerprint(split)}:
+            return self.fingerprint
+        knows_the_whole = self.held.has_every_case or self._recorded_whole
+        if split_made_for or knows_the_whole or not self.held.has_all(split):
+            return None
+        say(
+            f"The fingerprint {made_for} cannot be checked: {self.manifest.label} lacks the other cases, and "
+            "the submission has no split_fingerprint."
+        )
+        return self.fingerprint
 
     def as_rows(self, selection: pa.Table) -> Rows:
         """Return the `Rows` for any selection of rows from `table`."""

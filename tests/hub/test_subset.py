@@ -105,6 +105,24 @@ def test_an_entire_split_has_the_split_fingerprint_of_the_whole(test_only, toy, 
     assert (view.whole_statistics, whole.whole_statistics) == ({}, whole.statistics)
 
 
+def test_a_subset_checks_answers_by_their_split_fingerprint(test_only, toy, capsys):
+    view, whole = open_folder(test_only), open_folder(toy)
+    of_test, of_train = whole.split_fingerprint("test"), whole.split_fingerprint("train")
+    assert view.scoring_fingerprint("test", whole.fingerprint, of_test) == view.fingerprint
+    assert view.scoring_fingerprint("test", whole.fingerprint, of_train) is None
+    assert whole.scoring_fingerprint("test", of_train, None) is None
+    assert view.scoring_fingerprint("test", whole.fingerprint, None) == view.fingerprint
+    assert "cannot be checked" in capsys.readouterr().err
+
+
+def test_a_cached_subset_that_has_what_is_asked_for_is_not_built_again(home, monkeypatch):
+    monkeypatch.setattr("hub.resolve.builder_names", lambda: ["toy"])
+    monkeypatch.setattr("hub.resolve.get_builder", lambda name: Toy())
+    build_part(home / "datasets/toy/1.0.0", TEST)
+    assert open_view("toy", splits=["test"]).held == TEST
+    assert open_view("toy", splits=["train"]).held == WHOLE
+
+
 def test_a_subset_grows_to_the_whole_and_converts_only_what_it_lacks(toy, tmp_path):
     build_part(tmp_path, Subset.of(limit=3))
     assert cases_of(tmp_path) == ["case 0", "case 1", "case 4"]

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from blendednet import load_dataset
+from blendednet import DataError, load_dataset
 from hub.resolve import open_view
+from tests.support.hosts import DataverseHost
 from tests.support.releases import blendednet
 
 FOLDER = Path(__file__).with_name("subset-2")
@@ -35,6 +36,37 @@ def test_a_subset_that_0_2_0_built_with_an_option_grows_only_with_that_option(tm
     assert list(load_dataset(store, split="test")["cl_surface"]) == [pytest.approx(-10)]
     assert earlier[0]["cp"].max() == 5.5
     assert blendednet("verify", store).exit_code == 0
+
+
+@pytest.fixture
+def cached_table(home, monkeypatch):
+    """Caches a table that 0.2.0 built while downloading: `plain`, or `negated` by --array cp=-cp."""
+    monkeypatch.setattr("hub.workers.usable_cores", lambda: 1)
+    archive = FOLDER.with_name("subset-2-limited") / "source.tar.gz"
+    with DataverseHost({archive.name: archive.read_bytes()}) as host:
+        monkeypatch.setenv("BLENDEDNET_SERVER", host.url)
+        stored = FOLDER.with_name("subset-2-table")
+        yield lambda name: shutil.copytree(stored / name, home / "datasets/blendednetpp/1.0.0")
+
+
+def test_a_table_that_0_2_0_built_without_options_grows(cached_table):
+    cached_table("plain")
+    assert list(load_dataset("blendednetpp", split="test")["cl_surface"]) == pytest.approx([10, 11])
+
+
+def test_a_table_that_0_2_0_built_with_an_option_grows_only_with_that_option(cached_table):
+    cached_table("negated")
+    assert list(load_dataset("blendednetpp", "scalars", split="test")["cl"]) == [10, 11]
+    with pytest.raises(DataError, match="does not record the options"):
+        load_dataset("blendednetpp", split="test")
+    assert blendednet("convert", "blendednetpp", "--array", "cp=-cp").exit_code == 0
+    assert list(load_dataset("blendednetpp", split="test")["cl_surface"]) == pytest.approx([-10, -11])
+
+
+def test_a_subset_that_knows_the_wholes_fingerprint_refuses_any_other():
+    view = open_view(FOLDER / "store")
+    verdicts = [view.scoring_fingerprint("test", stated, None) for stated in (WHOLE_FINGERPRINT, "0" * 32)]
+    assert verdicts == [WHOLE_FINGERPRINT, None]
 
 
 def test_a_subset_that_is_limited_in_a_partition_opens():

@@ -4,6 +4,7 @@ import pytest
 
 from blendednet.cases.facts import AircraftFacts
 from blendednet.rans.folder import CASES_FILE, PLAN_FILE, CampaignPlan
+from hub.errors import DatasetError
 from hub.store.manifest import read_manifest
 from tests.support.releases import blendednet, box, release_files, vtk_bytes, write_tree
 
@@ -17,6 +18,15 @@ def facts_of(folder):
 def test_a_dataset_states_its_facts_whatever_it_is_called(small_demo):
     renamed = read_manifest(small_demo).model_copy(update={"name": "blendednet-rans"})
     assert AircraftFacts.of(renamed) == AircraftFacts(aircraft="demo")
+
+
+def test_unknown_facts_are_ignored_and_malformed_ones_refused():
+    manifest = read_manifest(STORED / "subset-3/store")
+    manifest.facts = {"lofted": True, "colour": "red"}
+    assert AircraftFacts.of(manifest) == AircraftFacts(lofted=True)
+    manifest.facts = {"mach_floor": "low"}
+    with pytest.raises(DatasetError, match="mach_floor"):
+        AircraftFacts.of(manifest)
 
 
 @pytest.mark.parametrize("store", ["format-1/store", "subset-2/store"])

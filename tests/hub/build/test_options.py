@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import click
 import pytest
 
 from blendednet import DataError, load_dataset
@@ -11,7 +12,7 @@ from hub.resolve import open_view
 from hub.store.manifest import read_manifest
 from tests.support.hosts import DataverseHost
 from tests.support.releases import blendednet, box, release_files, vtk_bytes, write_tree, zip_bytes
-from tests.support.toy import flip_bit
+from tests.support.toy import Toy, flip_bit
 
 NEGATED = ("--array", "cp=-cp")
 
@@ -81,12 +82,13 @@ def test_the_lift_keeps_its_sign(store, monkeypatch, way):
     assert read_manifest(folder).options["array"] == ["cp=-cp"]
 
 
-def test_an_interrupted_build_is_finished_with_its_options(store, monkeypatch):
+@pytest.mark.parametrize("step", ["hub.build.journal.Journal.add", "hub.build.engine.write_view"])
+def test_an_interrupted_build_is_finished_with_its_options(store, monkeypatch, step):
     def interrupt(*_):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("hub.build.journal.Journal.add", interrupt)
+        patch.setattr(step, interrupt)
         assert convert(*NEGATED).exit_code == 1
     assert lifts() == [-10, -11]
 
@@ -119,7 +121,7 @@ def test_an_older_store_is_not_built_again_unasked(store):
 def test_an_older_store_changes_no_value_until_its_options_are_stated(store):
     convert("--split", "test", *NEGATED)
     forget_the_record(store)
-    with pytest.raises(DataError, match=r"does not record the options.*test/case_0000"):
+    with pytest.raises(DataError, match=r"test/case_0000.*does not record the options"):
         load_dataset("blendednetpp")
     assert convert().exit_code == 1
     assert lifts() == [-10, -11]
@@ -132,6 +134,26 @@ def test_an_older_subset_without_options_grows_and_its_loaded_rows_stay_readable
     forget_the_record(store)
     earlier = load_dataset("blendednetpp", split="test")
     assert load_dataset("blendednetpp")["test"][0]["cp"].tolist() == earlier[0]["cp"].tolist()
+
+
+@pytest.mark.parametrize("way", ["load more", "data version"])
+def test_the_options_of_local_files_are_not_used_on_the_hosts(store, tmp_path, monkeypatch, way):
+    convert("--source", write_tree(tmp_path / "in", release_files(tmp_path)), "--split", "test", *NEGATED)
+    with pytest.raises(DataError, match=r"another source had --array.*blendednet convert blendednetpp"):
+        WAYS[way](store, monkeypatch)
+    assert convert(*NEGATED).exit_code == 0
+    assert lifts() == [-10, -11]
+
+
+def test_an_option_that_a_callback_made_must_be_given_again(tmp_path, monkeypatch):
+    def as_mapping(context, option, text):
+        return text and {int(text): "bad"}
+
+    monkeypatch.setattr(Toy, "options", (click.Option(["--faults"], callback=as_mapping),))
+    monkeypatch.setattr("hub.commands.convert.get_builder", lambda name: Toy())
+    command = ["convert", "toy", "--out", tmp_path, "--workers", 1]
+    assert blendednet(*command, "--faults", 1).exit_code == 3
+    assert "cannot be read back" in blendednet(*command).stderr
 
 
 @pytest.fixture
@@ -161,15 +183,25 @@ def test_paths_and_numbers_are_used_again_from_any_folder(own, tmp_path):
 
 
 def test_options_that_may_not_fit_stop_the_build(own, tmp_path):
-    result = own("second", "--overwrite")
-    assert (result.exit_code, "another source had --table" in result.stderr) == (2, True)
+    for flags in ([], ["--overwrite"]):
+        result = own("second", *flags)
+        assert (result.exit_code, "another source had --table" in result.stderr) == (2, True)
     (tmp_path / "cases.csv").unlink()
     result = own("first")
     assert (result.exit_code, "--reset-options" in result.stderr) == (2, True)
     assert own("second", "--overwrite", "--reset-options").exit_code == 0
 
 
-def test_an_export_keeps_the_options_but_no_folder_of_this_machine(own, tmp_path):
+def test_other_files_in_the_same_place_do_not_inherit_the_options(own, tmp_path):
+    write_tree(tmp_path / "first", {"a.vtk": vtk_bytes(box(length=2), tmp_path)})
+    result = own("first", "--overwrite")
+    assert (result.exit_code, "Give them all again" in result.stderr) == (1, True)
+    assert own("first", "--overwrite", "--reset-options", "--alpha", 0).exit_code == 0
+    assert open_view(tmp_path / "out").table["cl_surface"].to_pylist() == [pytest.approx(1)]
+
+
+def test_an_export_holds_neither_the_options_nor_the_source(own, tmp_path):
     blendednet("export", tmp_path / "out", tmp_path / "export")
-    assert str(tmp_path) not in (tmp_path / "export/export.json").read_text()
-    assert open_view(tmp_path / "export").manifest.options["table"] == ["cases.csv"]
+    for path in (tmp_path / "export").rglob("*.*"):
+        assert bytes(tmp_path) not in path.read_bytes()
+    assert open_view(tmp_path / "export").manifest.options is None
