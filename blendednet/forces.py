@@ -109,10 +109,8 @@ def field_loads(
     `cp` needs `vector_areas`, and `cf` needs `areas`. The shapes are those of the two functions above.
     """
     if name == "cp":
-        assert vector_areas is not None
-        return -_loads(places, values, vector_areas, reference)
-    assert areas is not None
-    return _loads(places, areas, values, reference)
+        return -np.array(load_sums(places, np.asarray(values, np.float64), vector_areas, reference))
+    return np.array(load_sums(places, np.asarray(areas, np.float64), values, reference))
 
 
 def surface_loads(surface: "Surface", reference: Reference) -> dict[str, np.ndarray]:
@@ -186,10 +184,6 @@ def load_sums(points: Any, scalars: Any, vectors: Any, reference: Reference) -> 
     moment = moment_about_zero - (reference.origin[up] * axial - reference.origin[0] * normal)
     halves = 2 if reference.half_model else 1
     return [load * (halves / reference.area) for load in (axial, normal, moment / reference.length, side)]
-
-
-def _loads(points: np.ndarray, scalars: np.ndarray, vectors: np.ndarray, reference: Reference) -> np.ndarray:
-    return np.array(load_sums(points, np.asarray(scalars, np.float64), vectors, reference))
 
 
 def _is_finite(value: object) -> bool:

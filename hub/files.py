@@ -6,6 +6,8 @@ from pathlib import Path
 
 BUILD_LOCK = ".build.lock"
 """Stays in a built folder, and marks it as one that a build may write to."""
+LFS_POINTER_START = b"version https://git-lfs"
+"""Begins the stub that a clone without Git LFS leaves in place of a file."""
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -19,6 +19,7 @@ from airfoilopt.dataset.upstream import FULL, SHAPES, SPLIT_OF_FOLDER, TABLE, TH
 from airfoilopt.geometry import POINTS
 from airfoilopt.rows import COUNTS_PER_UNIT_DRAG
 from hub.errors import DataError
+from hub.files import LFS_POINTER_START
 
 # Every pair of airfoils is compared. The largest published folder has 748.
 MAX_CASES_A_FOLDER = 5_000
@@ -41,7 +42,6 @@ _OPTIMA_FILE = re.compile(
     r"(?:^|(?:^|/)optimized_data/)((?:train|test|val)/(?:init_airfoils|opt_airfoils|opt_params)\.npy)$"
 )
 _TRAJECTORIES_FILE = re.compile(rf"(?:^|/)((?:{THINNED}|{FULL})/train_test_val(?:_airfoils)?\.pkl)$")
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
 class File(NamedTuple):
@@ -53,7 +53,7 @@ class File(NamedTuple):
     @property
     def is_lfs_pointer(self) -> bool:
         """Whether it is the stub that a clone without Git LFS leaves in place of the data."""
-        return self.content.startswith(_LFS_POINTER)
+        return self.content.startswith(LFS_POINTER_START)
 
 
 class _Optima(NamedTuple):

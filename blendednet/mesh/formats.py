@@ -25,6 +25,7 @@ from blendednet.mesh.raw import (
     finite_float32,
 )
 from hub.errors import BadCase
+from hub.files import LFS_POINTER_START
 
 TECPLOT_SUFFIXES = (".dat", ".tec")
 ENSIGHT_SUFFIXES = (".case", ".encas")
@@ -64,7 +65,7 @@ def parse_vtk(content: bytes) -> RawMesh:
         from blendednet.mesh.xml_vtk import read_xml
 
         return read_xml(content)
-    if content.startswith(b"version https://git-lfs"):
+    if content.startswith(LFS_POINTER_START):
         raise BadCase("it is a Git LFS pointer, not the surface; run `git lfs pull`")
     if not content:
         raise BadCase("the file is empty")

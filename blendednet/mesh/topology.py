@@ -12,7 +12,6 @@ import numpy as np
 from blendednet.mesh.geometry import FACES_AT_ONCE, used_points
 
 _FEW_FACES = 4096
-_FACES_IN_CACHE = 16384
 
 
 def components(
@@ -54,37 +53,34 @@ def rim_of_one_body(corners: np.ndarray, faces_at_points: np.ndarray) -> np.ndar
     point_count = len(faces_at_points)
     # A closed sphere has 2 N - 4 faces, and a hole of n edges takes n - 2 of them away.
     missing_faces = 2 * point_count - 4 - corners.shape[1]
-    if missing_faces == 0 and _edges_cancel(corners, point_count):
-        rim = np.empty((2, 0), np.intp)
-    elif 0 < missing_faces < point_count:
-        rim = _short_rim(corners, point_count)
-        if missing_faces != rim.shape[1] - 2 * _count_loops(rim):
-            return None
-    else:
+    if not 0 <= missing_faces < point_count:
+        return None
+    rim = _short_rim(corners, point_count)
+    if rim is None or missing_faces != rim.shape[1] - 2 * _count_loops(rim):
         return None
     if _repeats_an_edge(corners, faces_at_points) or not _is_connected(corners, point_count):
         return None
     return rim
 
 
-def _short_rim(corners: np.ndarray, point_count: int) -> np.ndarray:
-    """Return the edges walked one way only, if they form separate loops on few of the points. Else none."""
-    nothing = np.empty((2, 0), np.intp)
-    # Round an inner point, each neighbour is once the next corner and once the previous.
-    labels = [_random_labels(point_count.bit_length()).take(corner) for corner in corners]
+def _short_rim(corners: np.ndarray, point_count: int) -> np.ndarray | None:
+    """Return the edges walked one way only, or None unless they form separate loops on few of the points."""
+    # Round an inner point, each neighbour is once the next corner and once the previous, so labels cancel.
     imbalance = np.zeros(point_count, np.uint64)
-    for index, corner in enumerate(corners):
-        np.add.at(imbalance, corner, labels[index - 2] - labels[index - 1])
+    for block in _blocks(corners):
+        labels = _random_labels(point_count.bit_length()).take(block)
+        for index, corner in enumerate(block):
+            np.add.at(imbalance, corner, labels[index - 2] - labels[index - 1])
     on_rim = imbalance != 0
     if np.count_nonzero(on_rim) > point_count // 4:
-        return nothing
+        return None
     edges = _edges_between(corners, on_rim)
     starts, ends = edges
     is_walked_back = np.isin(starts * point_count + ends, ends * point_count + starts)
     rim = edges[:, ~is_walked_back]
     # On separate loops, each point starts one edge and ends one.
     are_loops = all(np.array_equal(np.sort(row), np.flatnonzero(on_rim)) for row in rim)
-    return rim if are_loops else nothing
+    return rim if are_loops else None
 
 
 def _count_loops(rim: np.ndarray) -> int:
@@ -103,17 +99,9 @@ def _edges_between(corners: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     return np.hstack(edges, dtype=np.intp)
 
 
-def _edges_cancel(corners: np.ndarray, point_count: int) -> bool:
-    """Tell whether every edge is walked as often forwards as backwards.
-
-    With a random number at each point, (a - b)(b - c)(c - a) is the sum of ab(b - a) over a face's three
-    edges. That term changes sign with the edge's direction, so only then is the total zero (modulo 2**64).
-    """
-    labels, total = _random_labels(point_count.bit_length()), 0
-    for start in range(0, corners.shape[1], _FACES_IN_CACHE):
-        a, b, c = (labels.take(corner) for corner in corners[:, start : start + _FACES_IN_CACHE])
-        total += int(np.einsum("i,i,i->", a - b, b - c, c - a))
-    return total % 2**64 == 0
+def _blocks(corners: np.ndarray) -> list[np.ndarray]:
+    """Return the corners of a bounded number of faces at a time, to spare a large mesh's memory."""
+    return np.hsplit(corners, range(FACES_AT_ONCE, corners.shape[1], FACES_AT_ONCE))
 
 
 @cache
@@ -137,11 +125,8 @@ def _is_connected(corners: np.ndarray, point_count: int) -> bool:
     if count == 1:
         return True
     trees = _tree_numbers(parents)
-    blocks = [
-        corners[:, first : first + FACES_AT_ONCE] for first in range(0, corners.shape[1], FACES_AT_ONCE)
-    ]
     # A quarter of the faces joins nearly all the trees, which leaves the rest almost nothing to do.
-    for sample in (corners[:, ::4], *blocks):
+    for sample in (corners[:, ::4], *_blocks(corners)):
         links = trees.take(sample)
         while True:
             joins_trees = (links[0] != links[1]) | (links[1] != links[2])

@@ -3,24 +3,14 @@
 A record may come from anyone. It holds no paths: they are made here, from names that were checked.
 """
 
-import json
 import re
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import BaseModel, Field, StringConstraints, ValidationError, model_validator
+from pydantic import BaseModel, Field, StringConstraints, model_validator
 
 from hub.builder import SPLITS
-from hub.errors import DatasetError
-from hub.store.manifest import (
-    MANIFEST_FILE,
-    ArrayRecord,
-    Manifest,
-    StoredFile,
-    ViewRecord,
-    first_problem,
-    refuse_newer_format,
-)
+from hub.store.manifest import MANIFEST_FILE, ArrayRecord, Manifest, StoredFile, ViewRecord, parse_document
 from hub.store.table import is_bookkeeping
 
 RECORD_FILE = "export.json"
@@ -147,15 +137,8 @@ def is_export(folder: Path) -> bool:
 
 def parse_record(content: bytes, origin: object) -> ExportRecord:
     """Return the checked record, or raise a `DatasetError` that names `origin`, its folder or repository."""
-    try:
-        document = json.loads(content)
-        if not isinstance(document, dict) or document.get("format") != FORMAT:
-            raise DatasetError(f"The {RECORD_FILE} of {origin} was not written by `blendednet export`")
-        refuse_newer_format(document, FORMAT_VERSION, origin)
-        return ExportRecord.model_validate(document)
-    except (ValueError, RecursionError) as error:
-        problem = first_problem(error) if isinstance(error, ValidationError) else error
-        raise DatasetError(f"The {RECORD_FILE} of {origin} is damaged: {problem}") from error
+    record, _ = parse_document(ExportRecord, content, FORMAT_VERSION, f"The {RECORD_FILE} of {origin}")
+    return record
 
 
 def read_record(folder: Path) -> ExportRecord:

@@ -26,7 +26,7 @@ from hub.fetch.receipt import (
 )
 from hub.fetch.remote import Credits, Remote
 from hub.fetch.transfer import Transfer, fetch_range
-from hub.files import move_file, size_of
+from hub.files import LFS_POINTER_START, move_file, size_of
 from hub.progress import bytes_bar, say
 
 CONNECTIONS = 4
@@ -34,7 +34,6 @@ PARTS_ON_DISK = 2
 """Of files that are not kept: the one that is being read, and the one that is fetched meanwhile."""
 GRACE_SECONDS = 0.1
 POLL_SECONDS = 0.2
-LFS_POINTER_START = b"version https://git-lfs"
 
 Result = TypeVar("Result")
 

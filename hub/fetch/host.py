@@ -36,6 +36,7 @@ MOST_JSON_BYTES = 64 * 2**20
 MOST_ERROR_BYTES = 64 * 2**10
 EXCERPT_LENGTH = 300
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+USER_AGENT = f"blendednet/{metadata.version('blendednet')}"
 
 Result = TypeVar("Result")
 
@@ -193,7 +194,7 @@ class Host:
         try:
             return httpx.Client(
                 # Offsets and checksums refer to a file's own bytes.
-                headers={"User-Agent": _user_agent(), "Accept-Encoding": "identity"},
+                headers={"User-Agent": USER_AGENT, "Accept-Encoding": "identity"},
                 timeout=httpx.Timeout(READ_SECONDS, connect=connect),
                 follow_redirects=True,
                 verify=_trusted_certificates(),
@@ -300,14 +301,6 @@ def _describe(error: httpx.RequestError) -> str:
     if isinstance(error, httpx.TimeoutException):
         return f"{name} went silent"
     return f"the connection to {name} broke ({detail})"
-
-
-@cache
-def _user_agent() -> str:
-    try:
-        return f"blendednet/{metadata.version('blendednet')}"
-    except metadata.PackageNotFoundError:
-        return "blendednet"
 
 
 @cache

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, StringConstraints, ValidationError, computed_field
 
@@ -28,6 +28,7 @@ SUBSET_KEYS = ("subset", "whole")
 # No piece starts with a dot, so a manifest from elsewhere cannot point outside its folder.
 InnerPath = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")]
 ArrayName = Annotated[str, StringConstraints(pattern=r"^\w+$")]
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class StoredFile(BaseModel):
@@ -206,10 +207,6 @@ class Manifest(BaseModel):
             return WHOLE
         return self.subset
 
-    def rejected_from(self, config: str) -> list[Finding]:
-        """Return the rejected cases that the view `config` lacks."""
-        return [case for case in self.rejected if not case.configs or config in case.configs]
-
     def choose_config(self, config: str | None, partition: str, place: object) -> str:
         """Return `config`, or else the first one. Raise `UsageError` if it or the partition is absent.
 
@@ -245,14 +242,27 @@ class NewerFormat(DatasetError):
     """A store or an export is sound, but a later release wrote it."""
 
 
-def refuse_newer_format(document: dict[str, Any], newest: int, place: object) -> None:
-    """Raise `NewerFormat` if the `format_version` of a document from `place` is above `newest`."""
-    version = document.get("format_version")
-    if isinstance(version, int) and version > newest:
-        raise NewerFormat(
-            f"{place} has format version {version}, and this release reads up to {newest}. "
-            "Upgrade blendednet to open it."
-        )
+def parse_document(
+    model: type[Model], content: bytes, newest: int, name: object
+) -> tuple[Model, dict[str, Any]]:
+    """Check the JSON of a manifest or an export, and return it both as `model` and as it was written.
+
+    `newest` is the last format version that can be read. `name` stands for the file in a `DatasetError`.
+    """
+    try:
+        document = json.loads(content)
+        if not isinstance(document, dict) or document.get("format") != model.model_fields["format"].default:
+            raise DatasetError(f"{name} was not written by blendednet")
+        version = document.get("format_version")
+        if isinstance(version, int) and version > newest:
+            raise NewerFormat(
+                f"{name} has format version {version}, and this release reads up to {newest}. "
+                "Upgrade blendednet to open it."
+            )
+        return model.model_validate(document), document
+    except (ValueError, RecursionError) as error:
+        problem = first_problem(error) if isinstance(error, ValidationError) else error
+        raise DatasetError(f"{name} is damaged: {problem}") from error
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -263,17 +273,7 @@ def read_manifest(folder: Path) -> Manifest:
             f"{folder} is not a built dataset: it has no {MANIFEST_FILE}. "
             "`blendednet convert` builds one, and finishes a build that was interrupted."
         )
-    try:
-        document = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise DatasetError(f"{path} is damaged: {error}") from error
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise DatasetError(f"{path} is not the manifest of a blendednet dataset")
-    refuse_newer_format(document, NEWEST_FORMAT_VERSION, folder)
-    try:
-        manifest = Manifest.model_validate(document)
-    except ValidationError as error:
-        raise DatasetError(f"{path} is damaged: {first_problem(error)}") from error
+    manifest, document = parse_document(Manifest, path.read_bytes(), NEWEST_FORMAT_VERSION, path)
     if document.get("checksum") != _checksum(document):
         raise DatasetError(f"{path} is damaged: its checksum does not match. Convert the dataset again.")
     return manifest

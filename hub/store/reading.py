@@ -130,7 +130,7 @@ class StoredView:
     @property
     def rejected(self) -> list[Finding]:
         """The source's cases that this config lacks, with the reasons."""
-        return self.manifest.rejected_from(self.config)
+        return [case for case in self.manifest.rejected if not case.configs or self.config in case.configs]
 
     @property
     def source_manifest(self) -> Manifest:

@@ -150,10 +150,6 @@ class Slice(NamedTuple):
                 target[begin:end] = chunk[column, begin - start : end - start]
         return values
 
-    def take(self, rows: np.ndarray, columns: Sequence[int], out: np.ndarray | None = None) -> np.ndarray:
-        """Return the chosen values, of shape (columns, rows). See `take_together`."""
-        return take_together([(self, columns)], rows, out)
-
 
 def take_together(
     sources: Sequence[tuple[Slice, Sequence[int]]], rows: np.ndarray, out: np.ndarray | None = None

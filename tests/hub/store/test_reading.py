@@ -51,7 +51,7 @@ def test_a_manifest_cannot_point_outside_its_folder(toy_copy):
 @pytest.mark.parametrize("content", ["", "[]", '{"name": "a web app"}', '{"format": "blendednet-store"}'])
 def test_a_file_that_is_not_our_manifest_is_named(tmp_path, content):
     (tmp_path / "manifest.json").write_text(content)
-    with pytest.raises(DatasetError, match=r"manifest\.json is (damaged|not the manifest)"):
+    with pytest.raises(DatasetError, match=r"manifest\.json (is damaged|was not written by)"):
         open_folder(tmp_path)
 
 

@@ -48,7 +48,7 @@ def test_we_and_stock_zarr_read_back_every_bit(tmp_path_factory, cases, chunk_ro
 def test_take_gives_chosen_rows_of_a_slice_that_starts_anywhere(tmp_path_factory, start, rows):
     (whole,) = write_shard(tmp_path_factory.mktemp("shard"), [ramp(10)], chunk_rows=4)
     chosen = np.array(sorted(rows), int)
-    taken = Slice(whole.folder, start, 12).take(chosen, [1, 0])
+    taken = take_together([(Slice(whole.folder, start, 12), [1, 0])], chosen)
     np.testing.assert_array_equal(taken, ramp(10)[start + chosen][:, ::-1].T)
 
 
@@ -69,9 +69,9 @@ def test_slices_with_different_chunks_are_taken_together_into_a_batch(tmp_path):
 def test_take_reads_only_the_chunks_with_a_chosen_row(tmp_path):
     (piece,) = write_shard(tmp_path, [ramp(10)], chunk_rows=4)
     flip_bit(tmp_path / "values" / "c.0.0", 0)
-    assert piece.take(np.array([4, 22]), [0]).tolist() == [[1008, 1044]]
+    assert take_together([(piece, [0])], np.array([4, 22])).tolist() == [[1008, 1044]]
     with pytest.raises(DatasetError, match="is damaged"):
-        piece.take(np.array([3, 22]), [0])
+        take_together([(piece, [0])], np.array([3, 22]))
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_take_reads_only_the_chunks_with_a_chosen_row(tmp_path):
 def test_take_refuses_rows_outside_the_slice_and_an_unfit_output(tmp_path, rows, out, error):
     (piece,) = write_shard(tmp_path, [ramp(3)], chunk_rows=4)
     with pytest.raises(error):
-        piece.take(np.array(rows), [0], out)
+        take_together([(piece, [0])], np.array(rows), out)
 
 
 @pytest.mark.parametrize("form", ["small_demo", "exported"])
