@@ -6,18 +6,21 @@ import hashlib
 import importlib.util
 import inspect
 import io
+import json
 import re
 import sys
 import textwrap
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from hub.errors import UsageError
 
 _OUR_PACKAGES = ("baselines", "blendednet", "airfoilopt", "hub")
+_STANDARD_LIBRARY = Path(ast.__file__).parent
 # Setting it changes no weight, and a run that is refused for lack of it must be able to carry on with it.
 _NOT_HASHED = "mixes_points"
 
@@ -123,21 +126,35 @@ def code_of(owner: type) -> Files:
 
 def code_hash(files: Mapping[str, str]) -> str | None:
     """Return a hash of these files that ignores comments, docstrings and layout. Without files it is None."""
-    texts = sorted(map(_without_comments, files.values()))
+    texts = [_without_comments(files[name]) for name in sorted(files)]
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:16] if texts else None
 
 
 def has_definitions(files: Mapping[str, str], recorded: str) -> bool:
-    """Tell whether the files still have each class and function of the `source.txt` that 0.2.0 kept."""
-    present = {_without_comments(ast.unparse(node)) for text in files.values() for node in _definitions(text)}
+    """Tell whether the files still have each class, function and constant of a `source.txt` of 0.2.0."""
+    present = {definition for text in files.values() for definition in _definitions(text)}
+    constants = {constant for text in files.values() for constant in _constants(text)}
     try:
-        return all(_without_comments(ast.unparse(node)) in present for node in _definitions(recorded))
+        # It lists computed values too, and those cannot be compared without running the code.
+        comparable = {(name, value) for name, value in _constants(recorded) if name in dict(constants)}
+        return _definitions(recorded) <= present and comparable <= constants
     except (SyntaxError, ValueError):  # It is damaged.
         return False
 
 
-def _definitions(text: str) -> list[ast.ClassDef | ast.FunctionDef]:
-    return [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.ClassDef | ast.FunctionDef)]
+def _definitions(text: str) -> set[str]:
+    nodes = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.ClassDef | ast.FunctionDef)]
+    return {_without_comments(ast.unparse(node)) for node in nodes}
+
+
+def _constants(text: str) -> Iterator[tuple[str, str]]:
+    """Yield the name and the JSON of each number, text or list that a file assigns at its top level."""
+    for node in ast.parse(text).body:
+        if isinstance(node, ast.Assign):
+            with suppress(TypeError, ValueError):  # It is computed, or is no JSON.
+                value = json.dumps(ast.literal_eval(node.value))
+                if "{" not in value:  # 0.2.0 wrote a dict in another form.
+                    yield ast.unparse(node.targets[0]).rpartition(".")[2], value
 
 
 def _without_comments(text: str) -> str:
@@ -173,15 +190,22 @@ def _files_of(start: ModuleType) -> Files:
             continue
         files[name.as_posix()] = text = _text_as_imported(path, module)
         for imported in _imported_names(text, name.parts[:-1], module):
-            found = _file_of(sys.modules.get(imported))
+            if imported.partition(".")[0] in _OUR_PACKAGES:
+                continue
+            loaded = sys.modules.get(imported)
             stem = root.joinpath(*imported.split("."))
-            for file in filter(None, [found, stem / "__init__.py", stem.with_suffix(".py")]):
-                is_own = file.is_relative_to(folder) and imported.partition(".")[0] not in _OUR_PACKAGES
-                # An environment in the user's folder is not theirs either.
-                if is_own and file.is_file() and "site-packages" not in file.relative_to(root).parts:
-                    waiting.append((file, sys.modules[imported] if file == found else None))
-                    break
+            # A file that only shares a loaded module's name, such as a secrets.py, is not what runs.
+            places = [_file_of(loaded)] if loaded else [stem / "__init__.py", stem.with_suffix(".py")]
+            waiting += [(file, loaded) for file in places if file and _is_own(file, folder)]
     return files
+
+
+def _is_own(file: Path, folder: Path) -> bool:
+    """Tell whether a file of the user's folder is theirs. Python and libraries may be installed there too."""
+    if not (file.is_relative_to(folder) and file.is_file()):
+        return False
+    is_pythons = _STANDARD_LIBRARY.is_relative_to(folder) and file.is_relative_to(_STANDARD_LIBRARY)
+    return not is_pythons and not any(part.endswith("-packages") for part in file.relative_to(folder).parts)
 
 
 def _text_as_imported(path: Path, module: ModuleType | None) -> str:
@@ -213,7 +237,7 @@ def _imported_names(text: str, package: tuple[str, ...], module: ModuleType | No
 
 
 def _notebook_code(owner: type) -> Files:
-    """Return the source of a class that has no file, and of what it names in the same notebook."""
+    """Return the source of a class that has no file, and of what it uses from its notebook and folder."""
     files: Files = {}
     lines: list[str] = []
     waiting: list[tuple[str, Any]] = [(owner.__name__, owner)]
@@ -224,6 +248,7 @@ def _notebook_code(owner: type) -> Files:
         if (name, id(value)) in seen:
             continue
         seen.add((name, id(value)))
+        files |= (beside := _files_beside_notebook(value))
         is_in_notebook = getattr(value, "__module__", None) == owner.__module__
         if is_in_notebook and isinstance(value, type):
             waiting += [(base.__name__, base) for base in value.__bases__]
@@ -231,13 +256,48 @@ def _notebook_code(owner: type) -> Files:
             waiting += [(key, member) for key, member in members if callable(member) or key[0] != "_"]
         elif is_in_notebook and isinstance(value, FunctionType):
             lines.append(_function_source(value))
-            words = re.findall(r"\b[^\W\d_]\w*", _without_comments(lines[-1]))
-            waiting += [(word, value.__globals__[word]) for word in words if word in value.__globals__]
-        elif (home := inspect.getmodule(value)) and _file_of(home) in list(Path.cwd().glob("*.py")):
-            files |= _files_of(home)
+            waiting += _values_read_by(value)
         else:
-            lines.append(f"{name} = {_without_addresses(repr(value))!r}")
+            lines.append(f"{name} = {_value_or_hash(value)!r}")
+            if (is_in_notebook or beside) and not isinstance(value, type | FunctionType | ModuleType):
+                # It is an object of the user's, such as a config. A layer's `training` flips during a run.
+                members = getattr(value, "__dict__", {}).items()
+                waiting += [(key, member) for key, member in members if key[0] != "_" and key != "training"]
+                waiting.append((type(value).__name__, type(value)))
     return files | {"notebook.py": "\n".join(lines) + "\n"}
+
+
+def _files_beside_notebook(value: Any) -> Files:
+    """Return the files that a value comes from, if they are the user's and in the working folder."""
+    home = inspect.getmodule(value)
+    file = _file_of(home)
+    if home is None or file is None or home.__name__.partition(".")[0] in _OUR_PACKAGES:
+        return {}
+    return _files_of(home) if _is_own(file, Path.cwd()) else {}
+
+
+def _values_read_by(function: FunctionType) -> list[tuple[str, Any]]:
+    """Return the globals that a function reads, the values that it closes over, and its defaults."""
+    known = function.__globals__
+    values = {name: known[name] for name in _global_names(function.__code__) if name in known}
+    values |= inspect.getclosurevars(function).nonlocals
+    return [*values.items(), ("defaults", function.__defaults__), ("defaults", function.__kwdefaults__)]
+
+
+def _global_names(code: CodeType) -> Iterator[str]:
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "LOAD_GLOBAL":
+            yield instruction.argval
+        elif isinstance(instruction.argval, CodeType):  # A function within it.
+            yield from _global_names(instruction.argval)
+
+
+def _value_or_hash(value: Any) -> float | str:
+    """Return a number as it is, and anything else as a hash, since it may hold a password or a path."""
+    if type(value) in (bool, int, float):
+        return value
+    text = value.__name__ if isinstance(value, ModuleType) else _without_addresses(repr(value))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _function_source(function: FunctionType) -> str:

@@ -282,6 +282,7 @@ def new_model(
             _check_reusable(name, reused[name], origin, spec)
             parts[name] = reused[name].parts[name]
             origin.cut_short |= reused[name].origin.cut_short
+            origin.earlier += [run for run in reused[name].origin.earlier if run not in origin.earlier]
         else:
             # Each from the seed, so that a part is the same in whichever model it is trained.
             torch.manual_seed(plan.training[name].seed)

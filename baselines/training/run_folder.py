@@ -12,7 +12,6 @@ from typing import Any
 
 from baselines.own_code import code_hash, has_definitions
 from hub.errors import DataError
-from hub.files import write_atomically
 from hub.folders import check_usable, claim, write_files
 
 RUN_FILE, LOCK_FILE = "run.json", ".run.lock"
@@ -58,11 +57,12 @@ class RunRecord:
     def claim(self, folder: Path) -> Iterator[None]:
         """Start this run in `folder`, or resume it there. Anything else that is there is left alone."""
         with claim(folder, _KIND, partial(self._is_in, folder), lock=LOCK_FILE):
-            if not resumable_description(folder):  # A resumed run keeps the record of how it began.
-                write_atomically(folder / RUN_FILE, json.dumps(self.description, indent=2).encode())
-                write_files(
-                    folder, {f"{CODE_FOLDER}/{name}": text.encode() for name, text in self.files.items()}
-                )
+            # A resumed run keeps the record of how it began. One from before 0.3.0 gains that of its code.
+            earlier = resumable_description(folder)
+            if "code" not in earlier:
+                description = earlier | {"code": code_hash(self.files)} if earlier else self.description
+                copies = {f"{CODE_FOLDER}/{name}": text.encode() for name, text in self.files.items()}
+                write_files(folder, {RUN_FILE: json.dumps(description, indent=2).encode(), **copies})
             yield
 
     def check(self, folder: Path) -> None:
@@ -91,7 +91,7 @@ class RunRecord:
 
 
 def has_same_code(run: Path, recorded_hash: str | None, files: Mapping[str, str]) -> bool:
-    """Tell whether a user's files are those of a run. 0.2.0 kept only their classes and functions."""
+    """Tell whether a user's files are those of a run. 0.2.0 kept only parts of them, and no hash."""
     if recorded_hash or not files:
         return recorded_hash == code_hash(files)
     older = run / "source.txt"

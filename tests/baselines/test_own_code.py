@@ -5,6 +5,7 @@ import json
 import linecache
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -76,15 +77,20 @@ def test_a_runs_copy_of_the_code_loads_its_model_after_the_original_is_edited(mi
     assert "has changed" not in capsys.readouterr().err
 
 
+def notebook_files(monkeypatch, text, name="Net", keeps_source=True):
+    """Return what a run records of a class that was typed into a notebook, or at a plain prompt."""
+    notebook = type(sys)("notebook")
+    monkeypatch.setitem(sys.modules, "notebook", notebook)
+    if keeps_source:  # As IPython does.
+        monkeypatch.setitem(linecache.cache, "<cell>", (1, None, text.splitlines(True), "<cell>"))
+    exec(compile(text, "<cell>", "exec"), vars(notebook))
+    return code_of(getattr(notebook, name))
+
+
 @pytest.mark.parametrize("keeps_source", [True, False], ids=["notebook", "prompt"])
 def test_code_without_a_file_is_told_apart_too(mine, monkeypatch, keeps_source):
     def typed(text):
-        notebook = type(sys)("notebook")
-        monkeypatch.setitem(sys.modules, "notebook", notebook)
-        if keeps_source:  # As IPython does.
-            monkeypatch.setitem(linecache.cache, "<cell>", (1, None, text.splitlines(True), "<cell>"))
-        exec(compile(text, "<cell>", "exec"), vars(notebook))
-        return code_hash(code_of(notebook.Pooling))
+        return code_hash(notebook_files(monkeypatch, text, "Pooling", keeps_source))
 
     text = mine.read_text().replace("GAIN * values", "GAIN * ACT(values)") + "ACT = nn.LeakyReLU(0.1)"
     edits = [
@@ -95,6 +101,71 @@ def test_code_without_a_file_is_told_apart_too(mine, monkeypatch, keeps_source):
     ]
     assert len({typed(text), *(typed(text.replace(*change)) for change in edits)}) == 5
     assert typed(text) == typed(text.replace("values):", "values):  # explained"))
+
+
+NOTEBOOK = """
+import json
+from dataclasses import dataclass
+
+class Config:
+    def __init__(self, depth):
+        self.depth = depth
+
+@dataclass
+class Rates:
+    drop: float = 0.25
+
+CONFIG, RATES, SLOPE, TOKEN = Config(depth=3), Rates(), 0.1, "hf_secret"
+hidden = "left by another cell"
+
+def make(gain):
+    class Net:
+        def forward(self, x, slope=SLOPE):
+            hidden = json.loads(x, TOKEN)
+            return gain * slope * hidden, (lambda: CONFIG.depth), RATES
+    return Net
+
+Net = make(gain=7)
+"""
+
+
+@pytest.mark.parametrize("keeps_source", [True, False], ids=["notebook", "prompt"])
+def test_a_notebooks_hash_follows_the_values_that_the_class_reads_and_no_others(monkeypatch, keeps_source):
+    def typed(old="", new=""):
+        return code_hash(notebook_files(monkeypatch, NOTEBOOK.replace(old, new), keeps_source=keeps_source))
+
+    for edit in [("depth=3", "depth=4"), ("0.25", "0.5"), ("0.1", "0.2"), ("gain=7", "gain=8")]:
+        assert typed(*edit) != typed(), edit
+    assert typed("another cell", "a third cell") == typed()
+
+
+def test_a_notebooks_record_has_no_token_no_path_and_no_file_of_python(monkeypatch):
+    monkeypatch.chdir(Path(json.__file__).parents[2])  # As in a home folder that holds a conda install.
+    files = notebook_files(monkeypatch, NOTEBOOK)
+    assert list(files) == ["notebook.py"] and "depth = 3" in files["notebook.py"]
+    assert "hf_secret" not in files["notebook.py"] and json.__file__ not in files["notebook.py"]
+
+
+def test_a_notebooks_class_includes_the_package_beside_it(mine, monkeypatch):
+    write_project(mine.parent)
+    monkeypatch.syspath_prepend(mine.parent)
+    for name in [name for name in sys.modules if name.startswith("blocks")]:
+        monkeypatch.delitem(sys.modules, name)
+    text = "from blocks.deep import twice\nclass Net:\n    def forward(self, x):\n        return twice(x)"
+    assert notebook_files(monkeypatch, text).keys() == {"notebook.py", "blocks/deep.py", "blocks/factors.py"}
+    for name in ("blocks", "blocks.deep", "blocks.factors"):
+        del sys.modules[name]
+
+
+def test_a_file_that_only_shares_a_librarys_name_is_not_copied(mine):
+    (mine.parent / "json.py").write_text("TOKEN = 'hf_secret'")
+    mine.write_text("import json\nclass Net: ...")
+    assert list(code_of(import_class("mine.py:Net"))) == ["mine.py"]
+
+
+def test_swapping_the_contents_of_two_files_changes_the_hash():
+    narrow, wide = "WIDTH = 1", "WIDTH = 2"
+    assert code_hash({"a.py": narrow, "b.py": wide}) != code_hash({"a.py": wide, "b.py": narrow})
 
 
 @pytest.mark.parametrize("named", ["trap:Plain", "trap.py:Plain", "trap"])

@@ -72,6 +72,24 @@ def test_an_edited_class_does_not_take_over_its_run_of_the_earlier_release(tmp_p
         assert ("has changed" in capsys.readouterr().err) == is_edited
 
 
+def test_an_edited_constant_does_not_take_over_its_run_of_the_earlier_release(tmp_path):
+    folder = shutil.copytree(STORED / "runs-2/Constants", tmp_path / "run")
+    text = (STORED / "runs-2/constants.py").read_text()
+
+    def resume(old="", new=""):
+        (tmp_path / "constants.py").write_text(text.replace(old, new))
+        return train(f"{tmp_path}/constants.py:Constants", STORE, folder)
+
+    for edit in [("-0.5", "0.5"), ("(4, 3)", "(3, 4)")]:
+        with pytest.raises(DataError, match="the model was edited"):
+            resume(*edit)
+    assert resume().value() == pytest.approx(stored_value("runs-2/Constants", "score"), rel=1e-4)
+    # From now on the run has the hash of the whole file, which covers what 0.2.0 did not record.
+    assert (folder / "code/constants.py").read_text() == text
+    with pytest.raises(DataError, match="the model was edited"):
+        resume("LeakyReLU(0.1)", "LeakyReLU(0.2)")
+
+
 def test_a_model_whose_earlier_runs_were_not_recorded_is_not_ranked(small_demo, tmp_path):
     """It was trained on `mach`, then on `default`, and then on `mach` again."""
     saved = STORED / "runs-2/fine-tuned"

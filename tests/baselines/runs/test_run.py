@@ -4,6 +4,8 @@ import shutil
 import pyarrow.parquet as pq
 import pytest
 
+from baselines import PlanformModel, train
+from baselines.history import TrainingData
 from baselines.models import sampling
 from baselines.training import trainer
 from tests.support.airfoils import build_ruled_airfoils, ruled_release
@@ -75,6 +77,14 @@ def test_a_reused_part_is_the_one_that_the_run_would_train_and_its_time_counts(
         json.loads((trained(n) / "submission/submission.json").read_text()) for n in ("opt", "coefficients")
     ]
     assert cards[0]["training_minutes"] == cards[1]["training_minutes"] > 0
+
+
+def test_a_reused_part_brings_its_whole_history(trained, ruled_table, tmp_path):
+    saved = PlanformModel.from_pretrained(trained("coefficients"))
+    saved.origin.earlier = [TrainingData(dataset="unknown cases")]
+    saved.save_pretrained(tmp_path / "saved")
+    result = train("random", ruled_table, tmp_path / "run", reuse=[tmp_path / "saved"])
+    assert "(unknown cases)" in result.not_ranked
 
 
 def test_a_part_from_another_partition_is_refused(trained, ruled_table, tmp_path):
