@@ -119,6 +119,7 @@ def predict(
         details: dict[str, Any] = {
             "channels": list(result.fields),
             "conditions": conditions,
+            "note": model.origin.note,
             "warnings": warnings,
         }
         if model.calibration:
@@ -128,6 +129,8 @@ def predict(
         caveats = _caveats(result.fields, conditions)
         if folder is None:
             caveats.append("It learnt from SU2 on a coarse mesh, and not from BlendedNet++.")
+        if model.origin.note:
+            caveats.append(model.origin.note)
         if model.calibration:
             caveats += model.calibration.describe()
         forces = force_lines(known, result.force_margins)

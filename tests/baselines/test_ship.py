@@ -61,7 +61,7 @@ def assert_its_stated_test_errors_are_true(model):
         evaluator.add(case["case_id"], **fields)
         held.append(np.abs(fields["cp"] - case["cp"]) <= field_margins(model.calibration, members)["cp"])
     assert evaluator.ranked_value() == pytest.approx(model.calibration.test_errors["score"], rel=0.01)
-    assert np.mean(held) == pytest.approx(model.calibration.test_coverage["cp"], abs=0.003)
+    assert np.concatenate(held).mean() == pytest.approx(model.calibration.test_coverage["cp"], abs=0.003)
 
 
 def test_what_it_says_of_its_test_errors_is_true():
@@ -75,10 +75,12 @@ def test_predict_needs_no_model_and_its_intervals_hold_a_solve_that_it_never_saw
     call = ["predict", *OPTIONS, f"--out={tmp_path / 'wing.vtp'}"]
     text = CliRunner().invoke(main, call).stdout
     assert "trained on blendednet-rans" in text and "not from BlendedNet++" in text
+    assert "version 1.0.0" in text and "about 20% above" in text and "intervals refer to that data" in text
     assert "On 92 test cases" in text and text.count("+/-") == 4
 
     result = json.loads(CliRunner().invoke(main, [*call, "--json"]).stdout)
-    for name, solved in {"cl": 0.1505, "cd": 0.01044}.items():  # From `blendednet solve`.
+    assert result["note"] in text and result["note"] in (SHIPPED / "README.md").read_text()
+    for name, solved in {"cl": 0.1505, "cd": 0.01044}.items():  # From `blendednet solve` of 0.2.0.
         assert abs(result[name] - solved) < result["margins"][name] < 0.1 * solved
     written = pyvista.read(tmp_path / "wing.vtp")
     assert written["cp_margin"].shape == written["cp"].shape and written["cp_margin"].min() > 0
@@ -143,7 +145,7 @@ def test_the_command_trains_and_calibrates_even_a_poor_model(tmp_path, monkeypat
     model = Surrogate.from_pretrained(tmp_path)
     calibration = model.calibration
     assert_its_stated_test_errors_are_true(model)
-    assert model.origin.dataset_facts.lofted
+    assert model.origin.dataset_facts.lofted and not model.origin.note
     assert result.stdout.splitlines() == calibration.describe()
     assert calibration.test_errors["score"] > 0.3
     assert calibration.test_coverage["cp"] == pytest.approx(0.9, abs=0.06)
