@@ -60,8 +60,8 @@ class CoefficientsTask(Task):
     ranked_by = "scaled_mae"
     title = "Coefficient"
     headline = ("ld/mae", "cl/r2", "cd/r2", "cm/r2", "ld/r2")
-    # A model's `predict` also gives `ld`. It is taken, and passed over for cl / cd.
     bands = FLIGHT_BANDS
+    # A model's `predict` also gives `ld`. That column is accepted but ignored: L/D is scored as cl / cd.
     columns = Columns(names=(*COEFFICIENTS, "ld"))
     default_data = "blendednet-rans"
 

@@ -223,8 +223,8 @@ def collate(rows: Sequence[Mapping[str, Any]], spec: FieldSpec) -> MeshBatch:
     >>> spec = FieldSpec.from_view(open_view("blendednet-rans"))
     >>> rows = load_dataset("blendednet-rans", split="train")
     >>> batch = next(iter(DataLoader(rows, batch_size=2, collate_fn=partial(collate, spec=spec))))
-    >>> batch.sizes, batch.forces(batch.targets).shape
-    ((1344, 1344), torch.Size([2, 3]))
+    >>> len(batch.points) == sum(batch.sizes), batch.forces(batch.targets).shape
+    (True, torch.Size([2, 3]))
     """
     scalars = [scalars_of(row) for row in rows]
     conditions = scaled_conditions(scalars, spec)

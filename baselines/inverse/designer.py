@@ -81,9 +81,10 @@ def propose_designs(
         >>> score = train("coefficients", "blendednet-rans", steps=200)
         >>> model = PlanformModel.from_pretrained("runs/coefficients")
         >>> flight = {"mach": 0.4, "alpha_deg": 4, "reynolds": 1e7, "alt_kft": 20}
-        >>> proposal = propose_designs(model, flight, target=15, count=2, bounds={"s1": (50, 50)})
-        >>> [(design["s1"], round(design["ld"], 1)) for design in proposal.designs]
-        [(50.0, 15.0), (50.0, 15.0)]
+        >>> usual = model.predict(model.spec.planform(model.spec.box.mean(axis=0)) | flight)["ld"]
+        >>> proposal = propose_designs(model, flight, target=usual, count=2, bounds={"s1": (50, 50)})
+        >>> [(design["s1"], round(design["ld"] / usual, 2)) for design in proposal.designs]
+        [(50.0, 1.0), (50.0, 1.0)]
     """
     space, surrogate = model.spec, model.surrogate
     space.require_planform("this model")

@@ -79,7 +79,7 @@ class ShapeAutoencoder(Trainable):
     @torch.no_grad()
     def codes(self, clouds: Tensor) -> Tensor:
         """Return each shape's code, as the (B, LATENT) means over its draws."""
-        # Filled in placement: small results that are kept between large temporaries fragment the heap.
+        # Filled in place: small results that are kept between large temporaries fragment the heap.
         codes = torch.empty(len(clouds), LATENT)
         for index, draws in enumerate(clouds):
             codes[index] = self.encode(draws).mean(0)

@@ -91,7 +91,7 @@ def test_a_batch_without_vector_areas_says_how_to_get_them(view, spec):
 def test_meshes_of_different_sizes_keep_their_own_faces_and_split_again(rows, spec):
     small = rows[0] | TETRAHEDRON | {"normals": CORNERS, "cp": CORNERS[:, 0], "cf": CORNERS}
     mesh = collate([small, rows[1], small], spec)
-    assert (mesh.sizes, mesh.owners.bincount().tolist()) == ((4, 1344, 4), [4, 1344, 4])
+    assert list(mesh.sizes) == mesh.owners.bincount().tolist() == [4, len(rows[1]["points"]), 4]
     assert torch.equal(mesh.indices[mesh.faces[-4:]], torch.tensor(TETRAHEDRON["faces"]))
     assert torch.equal(*mesh.owners[mesh.edges])
     first, middle, last = mesh.parts(1)
