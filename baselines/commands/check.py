@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from baselines.commands.common import (
-    DATA_HELP,
+    check_options,
+    data_option,
     json_option,
     out_option,
     print_json,
     print_lines,
     split_option,
 )
-from blendednet.commands.options import solver_options
-from hub.cli import Between
 from hub.folders import choose_folder, write_files
 from hub.progress import say
 from hub.text import aligned, csv_bytes
@@ -25,18 +24,10 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("sources", nargs=-1, required=True, metavar="SUBMISSION...")
-@click.option("--data", required=True, help=DATA_HELP)
+@data_option
 @click.option("--partition", help="[default: the first submission's]")
 @split_option
-@click.option("--cases", type=click.IntRange(2), default=20, show_default=True, help="How many to solve.")
-@click.option(
-    "--above-mach",
-    type=Between(0, 1),
-    default=0.3,
-    show_default=True,
-    help="Leave out slower cases, where the releases' targets hold false drag.",
-)
-@solver_options
+@check_options
 @out_option("check")
 @json_option
 def check(
@@ -44,17 +35,12 @@ def check(
     data: str,
     partition: str | None,
     split: str,
-    cases: int,
-    above_mach: float,
     mesh: str,
-    max_minutes: float,
-    workers: int | None,
-    scheduler: str | None,
     out: Path | None,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Solve designs of inverse submissions with SU2, and draw the paper's figure 7."""
-    from airfoilopt.su2.batch import Solving
     from baselines.inverse.check import check_designs, draw_check
     from baselines.inverse.task import TASK
     from baselines.submission import Submission
@@ -66,8 +52,7 @@ def check(
     stated = next(iter(submissions.values())).card.partition
     view = open_view(data, TASK.config, partition or stated or "default")
     announce(view)
-    solving = Solving(max_minutes, workers, scheduler)
-    result = check_designs(submissions, view, split, cases, above_mach, mesh, solving)
+    result = check_designs(submissions, view, split, mesh=mesh, **options)
 
     count = result.solves["case_id"].nunique()
     heading = f"{count} {split} cases of {view.manifest.label}, by SU2 on the {mesh} mesh"

@@ -6,7 +6,7 @@ Each command imports its work only when it runs, so that `--help` is instant.
 import gc
 import json
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -15,6 +15,8 @@ import click
 
 from airfoilopt.commands import FOLDER, SEED, Decorator
 from baselines.models import require_torch
+from blendednet.commands.options import solver_options
+from hub.cli import Between
 from hub.progress import say
 from hub.text import printable
 
@@ -26,7 +28,8 @@ SomeModel = TypeVar("SomeModel", bound="Model")
 DATA_HELP = "A dataset's name, a folder or a Hub id."
 MOST_DESIGNS = 100
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
+data_option = click.option("--data", required=True, help=DATA_HELP)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of text.")
 seed_option = click.option("--seed", type=SEED, default=0, show_default=True)
 split_option = click.option(
     "--split", type=click.Choice(["test", "validation"]), default="test", show_default=True
@@ -45,6 +48,16 @@ def model_option(help_text: str, required: bool = True) -> Decorator:
 def out_option(default: str) -> Decorator:
     """Return the option `--out`, of a command that otherwise makes a new folder of this name."""
     return click.option("--out", type=FOLDER, help=f"[default: a new {default}/]")
+
+
+def check_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a command the options of a solver's check: which cases it solves, and how."""
+    cases = click.option(
+        "--cases", type=click.IntRange(2), default=20, show_default=True, help="How many to solve."
+    )
+    slow = "Leave out slower cases, where the releases' targets hold false drag."
+    above_mach = click.option("--above-mach", type=Between(0, 1), default=0.3, show_default=True, help=slow)
+    return cases(above_mach(solver_options(command)))
 
 
 @contextmanager

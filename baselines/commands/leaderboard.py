@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from blendednet.commands.options import solver_options
-from hub.cli import Between
+from baselines.commands.common import check_options
 from hub.errors import DataError
 from hub.progress import say
 from hub.text import printable
@@ -25,11 +24,7 @@ from hub.text import printable
     metavar="N",
     help="Check each board's first N entries with SU2, if its task can. The options below are for this.",
 )
-@click.option("--cases", type=click.IntRange(2), default=20, show_default=True, help="How many to solve.")
-@click.option(
-    "--above-mach", type=Between(0, 1), default=0.3, show_default=True, help="Leave out slower cases."
-)
-@solver_options
+@check_options
 def leaderboard(
     submissions: Path,
     data: tuple[str, ...],

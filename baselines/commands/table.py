@@ -4,10 +4,12 @@ from pathlib import Path
 
 import click
 
+from baselines.commands.common import data_option, split_option
+
 
 @click.command()
 @click.argument("runs", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="RUN...")
-@click.option("--data", required=True, help="A dataset's name, a folder or a Hub id.")
+@data_option
 @click.option(
     "--format", "kind", type=click.Choice(["markdown", "latex", "csv"]), default="markdown", show_default=True
 )
@@ -22,7 +24,7 @@ import click
 @click.option(
     "--partition", help="Runs on the default one are then in-distribution controls. [default: the runs' own]"
 )
-@click.option("--split", type=click.Choice(["test", "validation"]), default="test", show_default=True)
+@split_option
 def table(
     runs: tuple[Path, ...], data: str, kind: str, metrics: tuple[str, ...], partition: str | None, split: str
 ) -> None:

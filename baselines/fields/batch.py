@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from baselines.fields.channels import split_channels
-from baselines.fields.forces import NEEDS_ALPHA, body_loads, stream_matrix, to_numpy
+from baselines.fields.channels import split_channels, stream_matrix
+from baselines.fields.forces import NEEDS_ALPHA, body_loads, to_numpy
 from baselines.fields.spec import FieldSpec
 from blendednet.mesh.geometry import doubled_normals, sum_at_points, up_axis, vector_areas
 from hub.errors import DataError, UsageError

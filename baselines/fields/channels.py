@@ -1,10 +1,11 @@
 """The channels of the `fields` task, and their relation to a dataset's arrays."""
 
 from collections.abc import Container, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
-from blendednet.forces import Reference, field_loads
+from blendednet.forces import Reference, case_coefficients, field_loads
 from hub.store.reading import StoredView
 
 # Channel -> its array and column.
@@ -52,3 +53,9 @@ def integrate(
         friction = np.stack([channels.get(f"cf_{axis}", absent) for axis in "xyz"]).T
         loads += field_loads("cf", friction, points, vector_areas, areas, reference)
     return loads
+
+
+def stream_matrix(reference: Reference, case: Mapping[str, Any]) -> np.ndarray | None:
+    """Return the (4, 3) matrix that turns a case's loads into cl, cd and cm. None if alpha is unknown."""
+    rows = [case_coefficients(unit_load, reference, case) for unit_load in np.eye(4)]
+    return None if rows[0] is None else np.array(rows, np.float64)

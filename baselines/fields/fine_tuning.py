@@ -19,7 +19,7 @@ from hub.text import some
 _NUDGE = 1e-6
 """In standard deviations. A larger change of a condition would also wake ReLUs in later layers."""
 
-Columns = dict[str, dict[str, int]]
+ConditionColumns = dict[str, dict[str, int]]
 """A weight matrix's name -> a condition's name -> the column that this condition feeds."""
 
 
@@ -46,8 +46,8 @@ def inherit_weights(network: FieldNetwork, saved: FieldNetwork, rows: Rows) -> N
     A condition that both take keeps its weights, and a new one starts with no effect. One that only the
     saved model takes is held at its training mean.
     """
-    old_columns: Columns = {}
-    new_columns: Columns = {}
+    old_columns: ConditionColumns = {}
+    new_columns: ConditionColumns = {}
     if list(network.spec.conditions) != list(saved.spec.conditions):
         options: dict[str, Any] = {"points": 64} | network.loader_options()
         batch = next(iter(SurfaceLoader(rows, network.spec, batch_size=2, keep="disk", **options)))
@@ -72,7 +72,7 @@ def inherit_weights(network: FieldNetwork, saved: FieldNetwork, rows: Rows) -> N
         say(f"These weights have other shapes on this data, and start anew: {some(fresh)}")
 
 
-def _condition_columns(network: FieldNetwork, batch: Any) -> Columns:
+def _condition_columns(network: FieldNetwork, batch: Any) -> ConditionColumns:
     """Find the columns that each condition feeds, in any architecture.
 
     Such a column has no gradient while every condition is zero, and has one once its own is not.
@@ -95,7 +95,7 @@ def _condition_columns(network: FieldNetwork, batch: Any) -> Columns:
 
     names = list(network.spec.conditions)
     at_zero = live_columns(torch.zeros(len(names)))
-    columns: Columns = {}
+    columns: ConditionColumns = {}
     for condition, only_this in zip(names, _NUDGE * torch.eye(len(names)), strict=True):
         for name, is_live in live_columns(only_this).items():
             woken = (is_live & ~at_zero[name]).nonzero().flatten().tolist()

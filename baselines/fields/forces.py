@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from baselines.fields.channels import stream_matrix
 from baselines.submission.columns import to_cpu
-from blendednet.forces import Reference, case_coefficients, load_sums
+from blendednet.forces import Reference, load_sums
 from blendednet.mesh.geometry import vector_areas
 from hub.errors import UsageError
 
@@ -62,12 +63,6 @@ def body_loads(
     of_friction = load_sums(points, areas, friction, reference)
     of_pressure = load_sums(points, -to_widest_float(channels.get("cp", zero)), vectors, reference)
     return torch.stack(of_friction, dim=-1) + torch.stack(of_pressure, dim=-1)
-
-
-def stream_matrix(reference: Reference, case: Mapping[str, Any]) -> np.ndarray | None:
-    """Return the (4, 3) matrix that turns a case's loads into cl, cd and cm. None if alpha is unknown."""
-    rows = [case_coefficients(unit_load, reference, case) for unit_load in np.eye(4)]
-    return None if rows[0] is None else np.array(rows, np.float64)
 
 
 def to_widest_float(values: Tensor) -> Tensor:

@@ -41,7 +41,7 @@ class Curve(NamedTuple):
 def draw_case(view: StoredView, case_id: str) -> Picture:
     """Draw a case's pressure and friction, over its sections and its loading."""
     case = read_case(view, case_id)
-    footer = _footer(case, _curves(view, case, [], []))
+    footer = _footer(case, _curves(view, case))
     return Picture(draw_surface(case, footer), partial(open_surface, case, [case.fields()]))
 
 
@@ -49,11 +49,9 @@ def draw_predictions(
     submissions: Sequence[Submission], view: StoredView, case_id: str, split: str
 ) -> Picture:
     """Draw each channel's truth beside one or two predictions and their errors, over the curves of all."""
-    predictions = [
-        read_predictions(submission, view, [case_id], split)[case_id] for submission in submissions
-    ]
     case = read_case(view, case_id)
-    curves = _curves(view, case, submissions, predictions)
+    curves = _curves(view, case, submissions, split)
+    predictions = [curve.channels for curve in curves[1:]]
     shared = [name for name in predictions[0] if all(name in channels for channels in predictions)]
     grid = []
     for name, truth in split_channels(case.row, shared).items():
@@ -68,11 +66,8 @@ def draw_curves(
     submissions: Sequence[Submission], view: StoredView, case_id: str, split: str
 ) -> Figure | None:
     """Draw only the sections and the loading of one or two predictions, if the case has any."""
-    predictions = [
-        read_predictions(submission, view, [case_id], split)[case_id] for submission in submissions
-    ]
     case = read_case(view, case_id)
-    footer = _footer(case, _curves(view, case, submissions, predictions))
+    footer = _footer(case, _curves(view, case, submissions, split))
     if footer is None:
         return None
     sheet = Sheet(
@@ -110,11 +105,13 @@ def read_predictions(
 
 
 def _curves(
-    view: StoredView, case: PicturedCase, submissions: Sequence[Submission], predictions: Sequence[Channels]
+    view: StoredView, case: PicturedCase, submissions: Sequence[Submission] = (), split: str = "test"
 ) -> list[Curve]:
+    """Return the truth of a case, and then each submission's prediction of it."""
     curves = [Curve("Truth", INK, split_channels(case.row, channels_of(view)))]
     labels = legend_labels([submission.card.name for submission in submissions], 40)
-    for label, colour, channels in zip(labels, COLOURS, predictions, strict=False):
+    for label, colour, submission in zip(labels, COLOURS, submissions, strict=False):
+        (channels,) = read_predictions(submission, view, [case.row["case_id"]], split).values()
         curves.append(Curve(label, colour, channels))
     return curves
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from blendednet.forces import Reference, case_coefficients
+from baselines.fields.channels import stream_matrix
+from blendednet.forces import Reference
 from blendednet.mesh.geometry import doubled_normals, ranges, up_axis
 
 STRIPS_A_SIDE = 20
@@ -123,12 +124,11 @@ class Slicing:
     def _lift_direction(self, case: Mapping[str, Any]) -> np.ndarray | None:
         """Return the (3,) CL that a unit force along each axis gives."""
         reference = self._reference
+        to_stream = stream_matrix(reference, case)
+        if to_stream is None:
+            return None
         direction = np.zeros(3)
-        for axis, unit_loads in zip((0, up_axis(reference.up)), np.eye(4), strict=False):
-            forces = case_coefficients(unit_loads, reference, case)
-            if forces is None:
-                return None
-            direction[axis] = forces[0]
+        direction[[0, up_axis(reference.up)]] = to_stream[:2, 0]
         halves = 2 if reference.half_model else 1
         return direction * halves / reference.area
 

@@ -197,9 +197,7 @@ class Surrogate(Model):
             score, len(rows) * length / (drawn * settings.batch_size), settings.select_by_score
         )
 
-    @classmethod
-    def inherit_spec(cls, spec: FieldSpec, saved: FieldSpec) -> FieldSpec:
-        return fine_tuning.inherit_scaling(spec, saved)
+    inherit_spec = staticmethod(fine_tuning.inherit_scaling)
 
     def inherit_weights(self, saved: Self, view: StoredView) -> None:
         rows = self.spec.cases(view, "train")

@@ -13,12 +13,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from airfoilopt.su2.batch import Solving, solve_all
-from baselines.design_space import DesignSpace, lift_to_drag
+from baselines.design_space import lift_to_drag
 from baselines.inverse.judge import judge_of
 from baselines.inverse.task import TASK, judged_space, read_designs
 from baselines.scoring.result import Estimate
 from baselines.scoring.score import bounded, check_card, estimate
 from baselines.scoring.statistics import mean, mean_difference_interval, r2
+from baselines.scoring.task import SolverCheck
 from baselines.submission import Submission
 from blendednet.rans.solver import LIMITS, AircraftProblem
 from hub.errors import DataError
@@ -60,10 +61,13 @@ def check_designs(
     submissions: Mapping[str, Submission],
     view: StoredView,
     split: str,
-    count: int,
+    *,
+    cases: int,
     above_mach: float,
     mesh: str,
-    solving: Solving,
+    max_minutes: float,
+    workers: int | None,
+    scheduler: str | None,
 ) -> Check:
     """Solve each submission's first design, and the true planform, in some cases.
 
@@ -71,34 +75,61 @@ def check_designs(
         submissions: Entries of the `inverse` task, by the name to show.
         view: The dataset that they answer.
         split: The split that the cases come from.
-        count: The most cases to solve.
+        cases: The most cases to solve.
         above_mach: Slower cases are left out.
         mesh: `coarse`, `medium` or `fine`.
-        solving: The time limit of a solve, and the workers.
+        max_minutes: The time limit of a solve. `workers` or a Dask `scheduler` run several at once.
     """
     first = next(iter(submissions.values()))
     space = judged_space(view, first.card.input_columns)
     every_row = TASK.scored_rows(view, split)
-    chosen = _choose_cases(every_row, count, above_mach)
+    chosen = _choose_cases(every_row, cases, above_mach)
     rows = every_row.take(chosen)
 
     designs = {TRUTH: np.column_stack([rows.numbers(name) for name in space.parameters])}
     for name, submission in submissions.items():
-        designs[name] = _first_designs(submission, view, space, every_row)[chosen]
+        check_card(submission.card, view, split)
+        TASK.require(submission)
+        designs[name] = read_designs(submission, space, every_row)[chosen, 0]
     judge = judge_of(view, space)
     expected = {TRUTH: lift_to_drag(rows)}
     for name in submissions:
         expected[name] = judge.ratios(designs[name][:, None], rows)[:, 0]
 
     flights = rows.scalars.select(["case_id", *LIMITS]).to_pylist()
-    cases = []
+    records = []
     for name in designs:
         for flight, design, ratio in zip(flights, designs[name], expected[name], strict=True):
-            cases.append({"entry": name, **flight, **space.planform(design), "expected_ld": ratio})
-    solved = solve_all([AircraftProblem.of(case, mesh) for case in cases], solving)
+            records.append({"entry": name, **flight, **space.planform(design), "expected_ld": ratio})
+    problems = [AircraftProblem.of(record, mesh) for record in records]
+    solved = solve_all(problems, Solving(max_minutes, workers, scheduler))
     results = [{"status": solution.status, **solution.forces, "log": str(log)} for solution, log in solved]
-    solves = pd.DataFrame(cases).join(pd.DataFrame(results))
+    solves = pd.DataFrame(records).join(pd.DataFrame(results))
     return _measure(solves, list(submissions), rows)
+
+
+def check_entries(submissions: Mapping[str, Submission], view: StoredView, **options: Any) -> SolverCheck:
+    """Check a leaderboard's leading entries on the test split. `options` are those of `check_designs`."""
+    # A folder may have any name, even that of the true planform's own entry.
+    labels = {folder: f"the entry {folder}" for folder in submissions}
+    labelled = {labels[folder]: submission for folder, submission in submissions.items()}
+    check = check_designs(labelled, view, "test", **options)
+
+    scalars = view.rows("test").scalars
+    geometry_of = dict(zip(scalars["case_id"].to_pylist(), scalars["geometry_id"].to_pylist(), strict=True))
+    case_ids = check.solves["case_id"].unique()
+    caption = (
+        "SU2 solved the first design of the leading entries in {count} cases above Mach {above_mach:g}, "
+        "on the {mesh} mesh. The gap is from the true planform's L/D on the same mesh."
+    )
+    return SolverCheck(
+        label="Solver's L/D gap",
+        caption=caption.format(count=len(case_ids), **options),
+        geometry_ids=[geometry_of[case] for case in case_ids],
+        errors={
+            folder: np.abs(check.ratios(label) - check.ratios(TRUTH)) for folder, label in labels.items()
+        },
+    )
 
 
 def _choose_cases(rows: Rows, count: int, above_mach: float) -> np.ndarray:
@@ -113,12 +144,6 @@ def _choose_cases(rows: Rows, count: int, above_mach: float) -> np.ndarray:
         raise DataError(f"No case is above Mach {above_mach:g} and within the solver's limits")
     evenly_spaced = np.linspace(0, len(places) - 1, min(count, len(places))).round().astype(int)
     return places[evenly_spaced]
-
-
-def _first_designs(submission: Submission, view: StoredView, space: DesignSpace, rows: Rows) -> np.ndarray:
-    check_card(submission.card, view)
-    TASK.require(submission)
-    return read_designs(submission, space, rows)[:, 0]
 
 
 def _column(solves: pd.DataFrame, entry: str, column: str) -> np.ndarray:

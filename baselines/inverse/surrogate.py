@@ -1,7 +1,6 @@
 """The differentiable surrogate of lift, drag and moment."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import smooth_l1_loss
 
 from baselines.design_space import DesignSpace
+from baselines.models.layers import mlp
 from baselines.models.part import Parts, TablePart
 from baselines.scales import standardise_rows
 from baselines.training.settings import Settings
@@ -57,10 +57,7 @@ class CoefficientNetwork(TablePart):
     def __init__(self, spec: DesignSpace, sizes: SurrogateSizes) -> None:
         super().__init__(spec, sizes)
         widths = [len(spec.parameters) + len(spec.conditions), *[sizes.width] * sizes.layers]
-        hidden: list[nn.Module] = []
-        for inputs, outputs in pairwise(widths):
-            hidden += [nn.Linear(inputs, outputs), nn.SiLU()]
-        self.layers = nn.Sequential(*hidden, nn.Linear(sizes.width, len(spec.coefficients)))
+        self.layers = mlp(*widths, len(spec.coefficients), activation=nn.SiLU)
         self.register_buffer("mean", torch.zeros(len(spec.coefficients)))
         self.register_buffer("std", torch.ones(len(spec.coefficients)))
         self.register_buffer("ratio_error", torch.full((), torch.nan))

@@ -204,7 +204,7 @@ class InverseTask(Task):
     without_best = ("judge/cv_mae",)
     bands = FLIGHT_BANDS
     columns = Columns(names=("sample", *PARAMETERS))
-    solver_check = "baselines.inverse.board_check:check_entries"
+    solver_check = "baselines.inverse.check:check_entries"
     has_samples = True
     needs_every_split = True
     default_data = "blendednet-rans"

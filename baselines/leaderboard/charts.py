@@ -128,7 +128,7 @@ def _free_place(centre: np.ndarray, size: np.ndarray, taken: Sequence[Bbox], fra
 
 
 def _fit_scale(axis: Axis, set_scale: Callable[..., None], values: np.ndarray) -> None:
-    """Make an axis logarithmic if the values lie far apart, with room for zero: a floor has no parameters."""
+    """Make an axis logarithmic if the values lie far apart, with room for a model without parameters."""
     largest = values.max()
     least = values.min(initial=largest, where=values > NEGLIGIBLE * largest)
     if 20 * least >= largest or largest < NEGLIGIBLE:

@@ -47,7 +47,7 @@ class EntryScorer:
                 self._dataset_names[view.folder] = view.manifest.name
 
     def score_folder(self, folder: Path) -> ScoredRun | Refusal:
-        """Score one folder. Whatever a stranger's files provoke, the result is only a refusal."""
+        """Score one folder. Any error that the submitted files cause becomes a refusal."""
         place = printable(folder.name if folder == self._root else folder.relative_to(self._root).as_posix())
         submission = None
         try:

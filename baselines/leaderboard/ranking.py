@@ -102,6 +102,7 @@ class Entry:
     """The runs of one model that differ only in their seeds. Its values are their means."""
 
     runs: list[ScoredRun]
+    _subset_means: dict[str, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def card(self) -> Card:
@@ -196,10 +197,6 @@ class Entry:
             self._subset_means[metric] = means
         return self._subset_means[metric]
 
-    @cached_property
-    def _subset_means(self) -> dict[str, np.ndarray]:
-        return {}
-
 
 def difference_over_seeds(
     first_values: Sequence[float],
@@ -289,8 +286,8 @@ class Board:
         self.standings = [Standing(entry, places.index(place(entry)) + 1) for entry in ranked]
         for above, below in combinations(self.standings, 2):
             first, second = above.entry, below.entry
-            solver_parts_them = first in beaten_by[second] or second in beaten_by[first]
-            if not solver_parts_them and first.ties_with(second, first.ranked_by):
+            differ_in_solver = first in beaten_by[second] or second in beaten_by[first]
+            if not differ_in_solver and first.ties_with(second, first.ranked_by):
                 above.ties.append(below)
                 below.ties.append(above)
         self.standings += [Standing(entry, None) for entry in entries if entry.not_ranked]

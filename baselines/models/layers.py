@@ -28,8 +28,8 @@ class AttentionSizes(Settings):
         return heads
 
 
-def mlp(*widths: int) -> nn.Sequential:
-    """Return linear layers through these widths, from the input's to the output's, with GELU between them.
+def mlp(*widths: int, activation: type[nn.Module] = nn.GELU) -> nn.Sequential:
+    """Return linear layers through these widths, from input to output, with activations between them.
 
     Examples:
         >>> mlp(6, 32, 32, 3)(torch.zeros(100, 6)).shape
@@ -37,7 +37,7 @@ def mlp(*widths: int) -> nn.Sequential:
     """
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths):
-        layers += [nn.Linear(inputs, outputs), nn.GELU()]
+        layers += [nn.Linear(inputs, outputs), activation()]
     return nn.Sequential(*layers[:-1])
 
 

@@ -62,7 +62,7 @@ class Evaluator:
         in_split = set(self._view.rows(split).scalars["case_id"].to_pylist())
         scored = self._task.scored_rows(self._view, split)
         self._cases_in_whole = len(scored)
-        self._passed_over = in_split - set(scored.scalars["case_id"].to_pylist())
+        self._unscored = in_split - set(scored.scalars["case_id"].to_pylist())
         self._rows = scored if cases is None else self._part_of(scored, cases, in_split)
         self._positions = {case: position for position, case in enumerate(self.case_ids)}
         self._added: set[str] = set()
@@ -110,7 +110,7 @@ class Evaluator:
         return rows.take(np.flatnonzero(is_chosen))
 
     def _take(self, case_id: str, cells: Cells) -> None:
-        if case_id in self._passed_over:
+        if case_id in self._unscored:
             return
         if case_id not in self._positions:
             expected = some(self.case_ids, 3)

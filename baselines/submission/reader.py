@@ -27,7 +27,7 @@ RUN_SUBFOLDER = "submission"
 
 
 @dataclass(frozen=True)
-class Samples:
+class SampleRows:
     """Rows in the order of the cases, and within a case in the order of `sample`."""
 
     case: np.ndarray
@@ -108,7 +108,7 @@ class Submission:
 
     def samples(
         self, case_ids: Sequence[str], lengths: Mapping[str, int | None], fewest: int, most: int
-    ) -> Samples:
+    ) -> SampleRows:
         """Read all rows at once, for a task with `fewest` to `most` rows a case.
 
         `lengths` has the length of each column's lists, or None for a column of numbers.
@@ -129,7 +129,7 @@ class Submission:
         columns = {}
         for name, length in lengths.items():
             columns[name] = self._column(table[name], names, name, length)[order]
-        return Samples(positions[order], columns)
+        return SampleRows(positions[order], columns)
 
     def refusal(self, reason: str) -> DataError:
         """Return the error that refuses these predictions for this reason."""

@@ -34,7 +34,7 @@ FORWARD_SHARE = 0.5
 class Budget:
     """A run's time limit, which covers its validation too.
 
-    All times are in seconds, summed over every sitting of the run.
+    All times are in seconds, and carry on when the run resumes.
     """
 
     limit: float

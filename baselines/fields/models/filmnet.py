@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from baselines.fields.network import FieldNetwork
 from baselines.fields.spec import FieldSpec
+from baselines.models.layers import mlp
 from baselines.training.settings import PAPER_PROTOCOL, TUNED_RECIPE, Settings
 
 
@@ -49,13 +50,8 @@ class FiLMNet(FieldNetwork):
     def __init__(self, spec: FieldSpec, sizes: FiLMNetSizes) -> None:
         super().__init__(spec, sizes)
         width, hyper = sizes.width, sizes.hyper_width
-        self.hypernetwork = nn.Sequential(
-            nn.Linear(max(1, len(spec.conditions)), hyper),
-            nn.ReLU(),
-            nn.Linear(hyper, hyper),
-            nn.ReLU(),
-            nn.Linear(hyper, 2 * sizes.modulated_layers * width),
-        )
+        modulations = 2 * sizes.modulated_layers * width
+        self.hypernetwork = mlp(max(1, len(spec.conditions)), hyper, hyper, modulations, activation=nn.ReLU)
         hidden = [nn.Linear(width, width) for _ in range(sizes.modulated_layers + sizes.plain_layers - 1)]
         self.layers = nn.ModuleList([nn.Linear(6, width), *hidden, nn.Linear(width, len(spec.channels))])
         with torch.no_grad():

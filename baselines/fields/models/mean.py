@@ -1,4 +1,4 @@
-"""The lowest floor: the training mean of each channel, everywhere."""
+"""A trivial baseline: the training mean of each channel, everywhere."""
 
 from typing import Any, ClassVar
 

@@ -1,4 +1,4 @@
-"""The higher floor: the closest training case's fields, carried over in planform-aligned coordinates."""
+"""A simple baseline: the closest training case's fields, matched by span and chord position."""
 
 from typing import Any, ClassVar
 

@@ -1,4 +1,4 @@
-"""The three methods of the paper's Table 9, and the floor below them."""
+"""The three methods of the paper's Table 9, and a random baseline."""
 
 from typing import Any, ClassVar
 
