@@ -259,7 +259,10 @@ def _notebook_code(owner: type) -> Files:
             waiting += _values_read_by(value)
         else:
             lines.append(f"{name} = {_value_or_hash(value)!r}")
-            if (is_in_notebook or beside) and not isinstance(value, type | FunctionType | ModuleType):
+            if isinstance(value, list | tuple | dict):  # Such as a table of activations.
+                items = value.values() if isinstance(value, dict) else value
+                waiting += [(name, item) for item in items if callable(item)]
+            elif (is_in_notebook or beside) and not isinstance(value, type | FunctionType | ModuleType):
                 # It is an object of the user's, such as a config. A layer's `training` flips during a run.
                 members = getattr(value, "__dict__", {}).items()
                 waiting += [(key, member) for key, member in members if key[0] != "_" and key != "training"]
@@ -296,6 +299,8 @@ def _value_or_hash(value: Any) -> float | str:
     """Return a number as it is, and anything else as a hash, since it may hold a password or a path."""
     if type(value) in (bool, int, float):
         return value
+    if isinstance(value, set | frozenset):  # Its order changes with each process.
+        value = sorted(map(repr, value))
     text = value.__name__ if isinstance(value, ModuleType) else _without_addresses(repr(value))
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 

@@ -118,11 +118,16 @@ class Rates:
 CONFIG, RATES, SLOPE, TOKEN = Config(depth=3), Rates(), 0.1, "hf_secret"
 hidden = "left by another cell"
 
+def square(x):
+    return x**2
+
+ACTIVATIONS = {"square": square}
+
 def make(gain):
     class Net:
         def forward(self, x, slope=SLOPE):
             hidden = json.loads(x, TOKEN)
-            return gain * slope * hidden, (lambda: CONFIG.depth), RATES
+            return gain * slope * hidden, (lambda: CONFIG.depth), RATES, ACTIVATIONS
     return Net
 
 Net = make(gain=7)
@@ -134,7 +139,7 @@ def test_a_notebooks_hash_follows_the_values_that_the_class_reads_and_no_others(
     def typed(old="", new=""):
         return code_hash(notebook_files(monkeypatch, NOTEBOOK.replace(old, new), keeps_source=keeps_source))
 
-    for edit in [("depth=3", "depth=4"), ("0.25", "0.5"), ("0.1", "0.2"), ("gain=7", "gain=8")]:
+    for edit in [("depth=3", "depth=4"), ("0.25", "0.5"), ("0.1", "0.2"), ("=7", "=8"), ("**2", "**3")]:
         assert typed(*edit) != typed(), edit
     assert typed("another cell", "a third cell") == typed()
 
