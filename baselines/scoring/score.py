@@ -14,7 +14,6 @@ from baselines.scoring.statistics import Metric, interval, on_subsets, paired_in
 from baselines.scoring.task import Evaluation, Task, get_task, task_names
 from baselines.submission import Card, Submission
 from hub.errors import DataError, UsageError
-from hub.progress import say
 from hub.resolve import Data
 from hub.store.reading import Rows, StoredView
 
@@ -120,16 +119,7 @@ def is_made_for(card: Card, view: StoredView, split: str = "test") -> bool:
 
     The split's own fingerprint decides, so it does not matter which other splits either build held.
     """
-    stated = {card.fingerprint, card.split_fingerprint} - {None}
-    if not stated or stated & {view.fingerprint, view.split_fingerprint(split)}:
-        return True
-    cannot_tell = not card.split_fingerprint and view.held.has_all(split) and not view.held.has_every_case
-    if cannot_tell:
-        say(
-            f"The fingerprint {card.fingerprint} cannot be checked: {view.manifest.label} lacks the other "
-            f"cases, and {card.name} has no split_fingerprint."
-        )
-    return cannot_tell
+    return view.scoring_fingerprint(split, card.fingerprint, card.split_fingerprint) is not None
 
 
 def fit_to_view(submission: Submission, view: StoredView, split: str) -> Rows:
