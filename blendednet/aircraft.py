@@ -1,17 +1,18 @@
-"""What makes a planform a solid: the airfoils at its four stations, its edges' curves, and its dihedral.
+"""What makes a planform a solid: its four stations' airfoils, its edges' curves, dihedral, twist and flap.
 
 Heights are fractions of the chord. Trailing edges are closed, so that a loft is too.
 """
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 from scipy.interpolate import CubicHermiteSpline, CubicSpline
 
-from blendednet.planform import Planform, Stations, has_x3, stations
+from blendednet.planform import Planform, Stations, has_x3, is_plain_wing, shape_changes, stations
 
 # The NACA 251 mean line: reflexed, with a design lift of 0.3.
 _REFLEX_JOINT, _REFLEX_K1, _REFLEX_K2_BY_K1 = 0.441, 3.191, 0.1355
@@ -37,6 +38,12 @@ _LEADING_STRENGTHS = ((0.95, 0.4), (0.4, 0.95153), (1.0, 1.0))
 _TRAILING_STRENGTHS = ((0.5, 0.3), (0.3, 0.2), (0.2, 1.0))
 _SAMPLES_A_SEGMENT = 400
 
+_CAMBER_CREST = 0.4
+# The flap bends evenly between these shares of the chord, so its hinge is in effect at three quarters.
+_FLAP_BEND = (0.65, 0.85)
+# It reaches its whole angle over this share of the outer wing's span.
+_FLAP_RAMP = 0.2
+
 
 def chord_fraction(angle: np.ndarray) -> np.ndarray:
     """Return x at Glauert's angle: 0 at the leading edge, pi at the trailing edge, and back underneath."""
@@ -59,6 +66,11 @@ def blendednet_heights(angle: np.ndarray) -> np.ndarray:
     return np.array([body, body, body, tip])
 
 
+def naca_0012_heights(angle: np.ndarray) -> np.ndarray:
+    """Return the (4, N) z at N Glauert's angles of NACA 0012 at every station."""
+    return np.tile(np.sign(np.sin(angle)) * 0.12 * naca_half_thickness(chord_fraction(angle)), (4, 1))
+
+
 def naca_half_thickness(x: np.ndarray) -> np.ndarray:
     """Return the half-thickness of a NACA section that is as thick as it is long."""
     return 5 * (0.2969 * np.sqrt(x) + polyval(x, (0.0, -0.1260, -0.3516, 0.2843, -0.1036)))
@@ -69,6 +81,19 @@ def reflexed_mean_line(x: np.ndarray) -> np.ndarray:
     joint, ratio = _REFLEX_JOINT, _REFLEX_K2_BY_K1
     cubic = np.where(x < joint, 1.0, ratio) * (x - joint) ** 3
     return _REFLEX_K1 / 6 * (cubic - ratio * (1 - joint) ** 3 * x + joint**3 * (1 - x))
+
+
+def naca_mean_line(x: np.ndarray) -> np.ndarray:
+    """Return the camber of the NACA x4xx sections, scaled to a height of 1."""
+    reach = np.where(x < _CAMBER_CREST, _CAMBER_CREST, 1 - _CAMBER_CREST)
+    return 1 - ((x - _CAMBER_CREST) / reach) ** 2
+
+
+def flap_drop(x: np.ndarray) -> np.ndarray:
+    """Return how far a smooth flap with a slope of 1 lowers the section at each x."""
+    start, end = _FLAP_BEND
+    bent = np.clip(x, start, end) - start
+    return bent**2 / (2 * (end - start)) + np.maximum(x - end, 0)
 
 
 def _supercritical_height(x: np.ndarray, side: np.ndarray) -> np.ndarray:
@@ -101,6 +126,8 @@ class Cuts:
     """(planes,) from the leading edge to the trailing edge."""
     shares: np.ndarray
     """(planes, 4) how much of each station's section the cut holds. A row sums to one."""
+    flap_slope: np.ndarray
+    """(planes,) the tangent of the flap's angle."""
 
     def place(self, unit_sections: np.ndarray) -> np.ndarray:
         """Move (planes, N) points, given on a chord from 0 to 1, onto the aircraft."""
@@ -117,12 +144,23 @@ class Aircraft:
     """Whether the edges curve through the stations, as OpenVSP draws them, or run straight."""
     dihedral_deg: float
     """Of the outer wing."""
+    twist_deg: float = 0
+    """Of the tip, nose up about its quarter chord. It grows evenly along the outer wing."""
+    elevon_deg: float = 0
+    """Of a smooth flap along the outer wing, trailing edge down."""
+    thickness_scale: float = 1
+    """Multiplies the thickness of every section."""
+    added_camber: float = 0
+    """The height of a NACA mean line that is added to every section, as a share of the chord."""
+    root_station: int = 2
+    """Where the outer wing begins. A plain wing is all outer wing."""
 
     def cut(self, planform: Planform, y: np.ndarray) -> Cuts:
         """Cut the planform's aircraft at each y, on either side."""
         outline = stations(planform)
         weights = station_weights(outline, y)
-        rise = np.maximum(outline.y - outline.y[2], 0) * math.tan(math.radians(self.dihedral_deg))
+        root_y, tip_y = outline.y[self.root_station], outline.y[-1]
+        rise = np.maximum(outline.y - root_y, 0) * math.tan(math.radians(self.dihedral_deg))
         leading = outline.leading_x + 1j * rise
         trailing = leading + outline.chord
         if self.blended:
@@ -131,17 +169,42 @@ class Aircraft:
             back = _curved_edge(outline.y, trailing, trailing_sweeps, _TRAILING_STRENGTHS, 0, y)
         else:
             front, back = weights @ leading, weights @ trailing
+
+        outward = np.maximum(np.abs(y) - root_y, 0) / (tip_y - root_y)
+        untwisted = back - front
+        chord = untwisted * np.exp(-1j * math.radians(self.twist_deg) * outward)
+        ramp = np.minimum(outward / _FLAP_RAMP, 1)
+        flap = math.radians(self.elevon_deg) * ramp**2 * (3 - 2 * ramp)
         lengths = weights * outline.chord
-        return Cuts(front, back - front, lengths / lengths.sum(axis=1, keepdims=True))
+        shares = lengths / lengths.sum(axis=1, keepdims=True)
+        return Cuts(front + (untwisted - chord) / 4, chord, shares, np.tan(flap))
+
+    def sections(self, cuts: Cuts, angles: np.ndarray) -> np.ndarray:
+        """Return each cut's section at Glauert's angles, as (planes, N) places on a chord from 0 to 1."""
+        x = chord_fraction(angles)
+        heights = self.heights(angles)
+        half_thickness = (heights - self.heights(-angles)) / 2
+        heights = (
+            heights + (self.thickness_scale - 1) * half_thickness + self.added_camber * naca_mean_line(x)
+        )
+        return x + 1j * (cuts.shares @ heights - np.outer(cuts.flap_slope, flap_drop(x)))
 
 
 BLENDEDNET = Aircraft(blendednet_heights, blended=True, dihedral_deg=3)
 BLENDEDNETPP = Aircraft(blendednetpp_heights, blended=True, dihedral_deg=3)
+PLAIN_WING = Aircraft(naca_0012_heights, blended=False, dihedral_deg=0, root_station=0)
 
 
-def aircraft_of(planform: Planform) -> Aircraft:
-    """Return BlendedNet++'s aircraft for a planform with `x3`, and BlendedNet's for one with `s2`."""
-    return BLENDEDNETPP if has_x3(planform) else BLENDEDNET
+def aircraft_of(planform: Planform, family: Aircraft | None = None) -> Aircraft:
+    """Return the aircraft that a case describes, with its twist, flap and other `SHAPE_CHANGES`.
+
+    Unless `family` is given, it is BlendedNet++'s for a planform with `x3`, BlendedNet's for one with `s2`,
+    and a plain wing for one with `aspect_ratio`.
+    """
+    blended = BLENDEDNETPP if has_x3(planform) else BLENDEDNET
+    family = family or (PLAIN_WING if is_plain_wing(planform) else blended)
+    changes: dict[str, Any] = shape_changes(planform)
+    return replace(family, **changes)
 
 
 def station_weights(outline: Stations, y: np.ndarray) -> np.ndarray:

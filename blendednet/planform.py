@@ -1,4 +1,4 @@
-"""The planform parameters of the blended wing body: their bounds, their identity and their outline.
+"""The parameters of a blended wing body or a plain wing: their bounds, their identity and their outline.
 
 A planform is a mapping with lower-case keys. Lengths are fractions of the centreline length, and sweeps are
 in degrees. Other keys, such as a case's flight condition, are ignored.
@@ -6,7 +6,7 @@ in degrees. Other keys, such as a case's flight condition, are ignored.
 
 import hashlib
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +27,17 @@ BOUNDS: dict[str, tuple[float, float]] = {
     "x3": (0.50, 0.65),
 }
 PARAMETERS = ("b1", "b2", "b3", "c2", "c3", "c4", "x3", "s1", "s2", "s3")
+# A plain tapered wing has these in their place. Its root chord is 1, and its sweep is at the quarter chord.
+PLAIN_WING_PARAMETERS = ("aspect_ratio", "taper", "sweep_deg")
+# What a case may change besides its planform, and within what limits. `Aircraft` says what each means.
+SHAPE_CHANGES: dict[str, tuple[float, float]] = {
+    "twist_deg": (-15.0, 15.0),
+    "elevon_deg": (-25.0, 25.0),
+    "dihedral_deg": (-15.0, 15.0),
+    "thickness_scale": (0.5, 1.5),
+    "added_camber": (-0.06, 0.06),
+}
+SHAPE = (*PARAMETERS, *PLAIN_WING_PARAMETERS, *SHAPE_CHANGES)
 
 # Larger than float32's error and smaller than a sixth digit: a tie rounds up however it was computed.
 _TIE_BREAK = 1 + 2e-7
@@ -40,6 +51,11 @@ class Stations:
     leading_x: np.ndarray
     chord: np.ndarray
 
+    @property
+    def area(self) -> float:
+        """The area of both halves, with straight edges between the stations."""
+        return float(2 * np.trapezoid(self.chord, self.y))
+
 
 def geometry_id(planform: Planform) -> str:
     """Name a shape by its values at four significant digits. Splits depend on it, so it must never change.
@@ -47,7 +63,7 @@ def geometry_id(planform: Planform) -> str:
     >>> geometry_id({"b1": 117.45 / 1000}) == geometry_id({"b1": 0.11745})
     True
     """
-    values = _present(planform)
+    values = _outline_values(planform)
     if not values:
         raise UsageError(f"A planform needs at least one of {', '.join(PARAMETERS)}; it has none.")
     # Adding zero turns -0.0 into 0.0.
@@ -60,7 +76,9 @@ def stations(planform: Planform) -> Stations:
 
     `x3` places the mid-chord of the third section. Without it, `s2` sweeps the leading edge up to there.
     """
-    values = _present(planform)
+    values = _outline_values(planform)
+    if is_plain_wing(values):
+        return _plain_stations(values)
     _require_outline(values)
 
     def setback(span: str, sweep: str) -> float:
@@ -80,6 +98,26 @@ def has_x3(planform: Planform) -> bool:
     return "x3" in _present(planform)
 
 
+def is_plain_wing(planform: Planform) -> bool:
+    """Tell a plain tapered wing, which has `aspect_ratio` and none of a blended wing body's parameters."""
+    return "aspect_ratio" in _present(planform, PLAIN_WING_PARAMETERS) and not _present(planform)
+
+
+def shape_changes(case: Planform) -> dict[str, float]:
+    """Return the case's twist, flap and other `SHAPE_CHANGES`, or raise `UsageError` for one too large."""
+    changes = _present(case, SHAPE_CHANGES)
+    for name, value in changes.items():
+        low, high = SHAPE_CHANGES[name]
+        if not low <= value <= high:
+            raise UsageError(f"The loft takes {name} from {low:g} to {high:g}, not {value:g}.")
+    return changes
+
+
+def shape_of(case: Planform) -> dict[str, float]:
+    """Return all that a case says of its shape: its planform and its `SHAPE_CHANGES`."""
+    return _outline_values(case) | shape_changes(case)
+
+
 def extent(planform: Planform) -> tuple[float, float]:
     """Return the largest x and the half-span of the planform's loft."""
     outline = stations(planform)
@@ -95,10 +133,29 @@ def is_valid(planform: Planform) -> bool:
     return bool((np.diff(outline.chord) <= 0).all() and (np.diff(outline.leading_x) >= 0).all())
 
 
-def _present(planform: Planform) -> dict[str, float]:
+def _outline_values(planform: Planform) -> dict[str, float]:
+    return _present(planform, PLAIN_WING_PARAMETERS if is_plain_wing(planform) else PARAMETERS)
+
+
+def _present(planform: Planform, names: Iterable[str] = PARAMETERS) -> dict[str, float]:
     """Return the parameters that have a value. A table spells a missing one as None or NaN."""
-    values = {name: float(planform[name]) for name in PARAMETERS if planform.get(name) is not None}
+    values = {name: float(planform[name]) for name in names if planform.get(name) is not None}
     return {name: value for name, value in values.items() if not math.isnan(value)}
+
+
+def _plain_stations(wing: Planform) -> Stations:
+    """Return a plain wing's sections: at its root, a quarter and a half of the way out, and its tip."""
+    if missing := [name for name in PLAIN_WING_PARAMETERS if name not in wing]:
+        raise UsageError(f"The plain wing lacks {', '.join(missing)}.")
+    aspect_ratio, taper, sweep_deg = (wing[name] for name in PLAIN_WING_PARAMETERS)
+    if not (0 < aspect_ratio < math.inf and 0 < taper < math.inf and -90 < sweep_deg < 90):
+        raise UsageError(
+            "A plain wing needs a positive aspect ratio and taper, and a sweep under 90 degrees."
+        )
+    outward = np.array([0, 0.25, 0.5, 1])
+    y = outward * aspect_ratio * (1 + taper) / 4
+    chord = 1 + (taper - 1) * outward
+    return Stations(y, (1 - chord) / 4 + y * math.tan(math.radians(sweep_deg)), chord)
 
 
 def _require_outline(values: Planform) -> None:

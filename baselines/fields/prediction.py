@@ -79,7 +79,9 @@ def predict_design(
             raise UsageError("This model was trained with y up, and a planform's loft has z up. Give a mesh.")
         if loft_points is None:
             loft_points = calibration.loft_points if calibration else LOFT_POINTS
-        shape = loft(conditions, loft_points, model.origin.aircraft)
+        # A twist or a flap shapes the loft only if the model learnt what it does.
+        known = {name: conditions[name] for name in (*PARAMETERS, *spec.conditions) if name in conditions}
+        shape = loft(known, loft_points, model.origin.aircraft)
         surface = make_surface(shape.points, shape.faces, {})
         reference = replace(reference, half_model=False)  # A loft has both sides.
     elif not spec.conditions.keys().isdisjoint(PARAMETERS):

@@ -95,6 +95,12 @@ def test_its_forces_hardly_depend_on_the_loft_and_its_margins_grow_beyond_the_st
     assert stalled.force_margins["cl"] > 5 * usual.force_margins["cl"]
 
 
+def test_a_flap_that_it_never_saw_does_not_change_its_loft():
+    model = Surrogate.from_pretrained()
+    plain, flapped = (predict_design(model, PLANFORM | FLIGHT | flap) for flap in ({}, {"elevon_deg": 10}))
+    assert flapped.forces == plain.forces
+
+
 def test_it_takes_the_solvers_meshes_and_refuses_one_that_is_off_the_loft():
     model = Surrogate.from_pretrained()
     for case in load_dataset("blendednet-rans", split="validation"):

@@ -25,8 +25,8 @@ DEFAULT = {"b1": 0.15, "b2": 0.1, "b3": 0.5, "c2": 0.72, "c3": 0.28, "c4": 0.09,
 
 
 def test_the_third_station_names_the_release():
-    assert aircraft_of(PLANFORM | {"s2": None}) is BLENDEDNETPP
-    assert aircraft_of(DEFAULT | {"x3": float("nan")}) is BLENDEDNET
+    assert aircraft_of(PLANFORM | {"s2": None}) == BLENDEDNETPP
+    assert aircraft_of(DEFAULT | {"x3": float("nan")}) == BLENDEDNET
 
 
 def test_edges_pass_through_the_stations_and_the_tip_rises_by_the_dihedral():
@@ -35,6 +35,51 @@ def test_edges_pass_through_the_stations_and_the_tip_rises_by_the_dihedral():
     assert cuts.leading == pytest.approx(outline.leading_x + 1j * np.array([0, 0, 0, 0.5 * 0.052408]))
     assert cuts.chord == pytest.approx(outline.chord)
     assert cuts.shares == pytest.approx(np.eye(4))
+
+
+WING = {"aspect_ratio": 8, "taper": 1, "sweep_deg": 0}
+
+
+def rings_of(case):
+    """Return the loft's rings of the right half, as places x + iz."""
+    surface = loft(case, 20_000)
+    rings = surface.points.reshape(len(surface.ring_y), -1, 3)[surface.ring_y >= 0]
+    return rings[..., 0] + 1j * rings[..., 2], rings[:, 0, 1]
+
+
+def test_a_plain_wing_has_its_aspect_ratio_taper_and_quarter_chord_sweep():
+    outline = stations({"aspect_ratio": 6, "taper": 0.5, "sweep_deg": 45})
+    assert (outline.area, outline.y[-1], outline.chord[-1]) == pytest.approx((3.375, 2.25, 0.5))
+    assert outline.leading_x + outline.chord / 4 == pytest.approx(0.25 + outline.y)
+
+
+def test_twist_raises_the_tips_nose_about_its_quarter_chord_and_dihedral_lifts_it():
+    rings, _ = rings_of(WING | {"twist_deg": 6, "dihedral_deg": 3})
+    nose, tail = rings[-1, 0], rings[-1, rings.shape[1] // 2]
+    assert np.degrees(np.angle(tail - nose)) == pytest.approx(-6, abs=1e-3)
+    assert 0.75 * nose + 0.25 * tail == pytest.approx(0.25 + 4j * 0.052408, abs=1e-5)
+
+
+def test_an_elevon_lowers_the_trailing_edge_as_a_hinge_at_three_quarters_would():
+    (plain, _), (flapped, _) = rings_of(WING), rings_of(WING | {"elevon_deg": 10})
+    drop = (plain - flapped)[-1]
+    assert drop[len(drop) // 2] == pytest.approx(0.25j * 0.176327, abs=1e-6)
+    assert (drop[plain[-1].real < 0.65] == 0).all()
+
+
+def test_twist_and_an_elevon_leave_the_body_alone():
+    (plain, y), (changed, _) = rings_of(PLANFORM), rings_of(PLANFORM | {"twist_deg": -5, "elevon_deg": 10})
+    is_body = y <= PLANFORM["b1"] + PLANFORM["b2"] + 1e-6
+    assert (plain == changed).all(axis=1).tolist() == is_body.tolist()
+
+
+def test_thickness_and_camber_make_naca_4415_of_a_plain_wing():
+    section = rings_of(WING | {"thickness_scale": 1.25, "added_camber": 0.04})[0][0]
+    upper, lower = section[1 : len(section) // 2], section[: len(section) // 2 : -1]
+    mean_line = (upper + lower) / 2
+    assert (upper - lower).imag.max() == pytest.approx(0.15, abs=3e-4)
+    assert mean_line[mean_line.imag.argmax()].real == pytest.approx(0.4, abs=0.02)
+    assert mean_line.imag.max() == pytest.approx(0.04, abs=1e-4)
 
 
 def test_the_leading_edge_has_no_kink():
