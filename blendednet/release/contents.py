@@ -86,6 +86,7 @@ class ReleaseFiles:
             raise table_error
 
         notes = [f"A file was not used. {error}" for error in self._table_errors.values()]
+        notes += [note for table in tables for note in table.notes]
         used = {*splits, *self_labelled}
         unused = [table.name for table in tables if table.name not in used and not is_planform_table(table)]
         if unused:

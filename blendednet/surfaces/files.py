@@ -230,7 +230,8 @@ def _without_spares(files: Sequence[SurfaceFile]) -> list[SurfaceFile]:
     kept = []
     for file in files:
         path, suffix = posixpath.splitext(file.name)
-        is_volume = file.stem.lower() in _VOLUME_STEMS and posixpath.dirname(path) in surface_folders
+        may_be_volume = suffix.lower() != ".vtp" and file.stem.lower() in _VOLUME_STEMS
+        is_volume = may_be_volume and posixpath.dirname(path) in surface_folders
         is_copy = suffix.lower() in READ_BY_VTK and path in vtk_paths
         is_grid = suffix.lower() == ".cgns" and len(files) > 1 and _GRID_STEM.fullmatch(file.stem)
         if not (is_volume or is_copy or is_grid):

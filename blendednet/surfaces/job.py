@@ -176,6 +176,7 @@ class SurfacesJob(Job):
                 f"Only each run's last time was read, and not: {some(self._earlier_times, 3)}"
             )
         assembler.report_unpaired([self._item(case) for case in table.naming.cases if case not in table.rows])
+        assembler.notes += table.notes
         if table.ignored_columns:
             assembler.notes.append(f"Columns without numbers were left out: {some(table.ignored_columns)}")
         return cases

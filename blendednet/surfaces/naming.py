@@ -199,6 +199,7 @@ class CaseTable:
     rows: dict[str, CaseRow] = field(default_factory=dict)
     """By case or, for a row without a surface, by the row's own name."""
     ignored_columns: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def join_tables(paths: Sequence[Path], ways: Sequence[Naming], up: str) -> CaseTable:
@@ -272,6 +273,7 @@ def _add_table(joined: CaseTable, table: Table, up: str) -> None:
         stored_name["cm"] = "cmy"
     joined.columns += [column for column in stored_name.values() if column not in joined.columns]
     joined.ignored_columns += table.ignored_columns
+    joined.notes += table.notes
 
     cases_of = _paired(joined.naming, _names(table))
     rows_of: dict[str, list[Row]] = defaultdict(list)

@@ -1,7 +1,7 @@
 """A table with a header and a row a line: find the header and the separator, then cut the rows."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -188,8 +188,9 @@ def read_delimited(lines: list[str], layout: TableLayout, name: str, is_case: Is
     if rows and _holds_units(rows[0], headings):
         units = rows.pop(0).cells
         headings = [_with_unit(heading, unit) for heading, unit in zip(headings, units, strict=True)]
+    skipped = list(_commented_cases(lines, layout, {row.line for row in rows}))
     while len(rows) > 1 and _is_summary(rows[-1], headings, is_case):
-        rows.pop()
+        skipped.append(rows.pop())
     if not rows:
         raise DataError(f"{name} has a header on line {layout.header.line}, but no rows.")
     if len(rows) > 1 and all(row.fault for row in rows):
@@ -197,7 +198,19 @@ def read_delimited(lines: list[str], layout: TableLayout, name: str, is_case: Is
             f"{name}, line {rows[0].line}: {rows[0].fault}, and no other row fits either. Give every "
             "column a heading, and quote any cell that holds the separator, such as a decimal comma."
         )
-    return Grid(RawRow(layout.header.line, headings), rows)
+    return Grid(RawRow(layout.header.line, headings), rows, sorted(skipped))
+
+
+def _commented_cases(lines: list[str], layout: TableLayout, kept_lines: Container[int]) -> Iterator[RawRow]:
+    """Yield the comments that would be rows of numbers but for their first character."""
+    headings = layout.header.cells
+    for index in range(layout.body_start, len(lines)):
+        if index + 1 not in kept_lines and COMMENT.search(lines[index]):
+            row, _ = split_row(lines, index, index + 1, layout.separator)
+            fitted = _fitted(row, filled_width(headings), len(headings))
+            numbers = sum(map(looks_numeric, fitted.cells))
+            if numbers > (len(fitted.cells) / 2 if fitted.fault else 0):
+                yield fitted
 
 
 def _column_names(headings: list[str]) -> list[str]:

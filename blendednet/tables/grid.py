@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from hub.errors import DataError
@@ -42,6 +42,8 @@ class Grid(NamedTuple):
 
     header: RawRow
     rows: list[RawRow]
+    skipped: Sequence[RawRow] = ()
+    """Rows of numbers that fit the header, but were taken for comments or totals by their first cell."""
 
 
 def check_size(name: str, rows: int, columns: int) -> None:

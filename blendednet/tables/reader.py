@@ -22,6 +22,7 @@ from blendednet.tables.grid import SEARCHED_LINES, Grid, IsCase, RawRow
 from blendednet.tables.numbers import AmbiguousNumber, is_missing, looks_numeric, notations
 from blendednet.tables.sections import has_sections, read_sections
 from hub.errors import DataError
+from hub.text import some
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".dat", ".txt", ".ini")
 MAX_TABLE_BYTES = 32 * 2**20  # The largest release table has about 2 MB.
@@ -59,6 +60,16 @@ class Table:
     rows: list[Row]
     headings: dict[str, str] = field(default_factory=dict, compare=False)
     """Numeric column -> how the file spells it."""
+    skipped: dict[int, str] = field(default_factory=dict, compare=False)
+    """Line -> name, for each row of numbers that was taken for a comment or a total. It may have no name."""
+
+    @property
+    def notes(self) -> list[str]:
+        """What its user should be told: which rows were skipped."""
+        if not self.skipped:
+            return []
+        rows = [f"line {line} {name}".strip() for line, name in self.skipped.items()]
+        return [f"{self.name}: these rows were taken for comments or totals, and left out: {some(rows)}"]
 
 
 class KnownCases(NamedTuple):
@@ -166,7 +177,7 @@ def _with_name_column(grid: Grid, cases: KnownCases, name: str) -> Grid:
         if meaning_of(heading) == Meaning("case_name", Certainty.EXACT):
             headings[position] = ""
     headings[chosen] = "case_name"
-    return Grid(RawRow(grid.header.line, headings), grid.rows)
+    return grid._replace(header=RawRow(grid.header.line, headings))
 
 
 def _name_fit(heading: str, cells: Sequence[str], cases: KnownCases) -> _NameFit | None:
@@ -211,7 +222,8 @@ def _interpret(grid: Grid, name: str) -> Table:
         if key and not row.text[key]:
             row.problems[key] = "the cell is empty"
     spellings = {column: headings[position] for column, position in roles.numbers.items()}
-    return Table(name, tuple(roles.labels), tuple(roles.numbers), roles.ignored, rows, spellings)
+    skipped = {raw.line: raw.cells[roles.labels[key]] if key else "" for raw in grid.skipped}
+    return Table(name, tuple(roles.labels), tuple(roles.numbers), roles.ignored, rows, spellings, skipped)
 
 
 def _fill_numbers(rows: list[Row], columns: Mapping[str, Sequence[str]], name: str) -> None:
