@@ -14,6 +14,8 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +27,7 @@ from hub.errors import BadCase, DataError, Fault
 
 CONNECT_SECONDS = 20
 FIRST_WORKER_SECONDS = 600
+PARENT_CHECK_SECONDS = 0.5
 LOG_TAIL_BYTES = 2000
 CRASH_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL")
 # Windows ends a process with one of these NTSTATUS codes where others send a signal.
@@ -88,6 +91,8 @@ class Processes:
 
     def __init__(self) -> None:
         self._idle: list[_Worker] = []
+        self._busy: set[_Worker] = set()
+        self._is_stopped = False
 
     def run(self, function: Function, argument: Any) -> Any:
         """Return `function(argument)`, or a `BadCase` if it rejects the argument or crashes on it twice."""
@@ -95,8 +100,11 @@ class Processes:
             worker = self._idle.pop()
         except IndexError:
             worker = _Worker()
-        with suppress(_Death):
+        try:
             return self._run_on(worker, function, argument)
+        except _Death as death:
+            if self._is_stopped or death.cause == "SIGINT":
+                raise DataError("the work was interrupted") from None
         try:
             return self._run_on(_Worker(), function, argument)
         except _Death as death:
@@ -111,8 +119,20 @@ class Processes:
             while True:
                 self._idle.pop().close()
 
+    def stop(self) -> None:
+        """End the calls that are under way, with any programs that they run, and allow no more."""
+        self._is_stopped = True
+        for worker in self._busy.copy():
+            worker.process.terminate()
+
     def _run_on(self, worker: "_Worker", function: Function, argument: Any) -> Any:
-        result = worker.call(function, argument)
+        self._busy.add(worker)
+        if self._is_stopped:
+            worker.process.terminate()
+        try:
+            result = worker.call(function, argument)
+        finally:
+            self._busy.remove(worker)
         self._idle.append(worker)
         if isinstance(result, Fault):
             raise DataError(
@@ -187,7 +207,7 @@ class _Worker:
         self.log = tempfile.TemporaryFile()  # noqa: SIM115
         with _shared_files() as shared:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "hub.workers", *map(str, shared)],
+                [sys.executable, "-P", "-m", "hub.workers", *map(str, [os.getpid(), *shared])],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self.log,
@@ -234,6 +254,7 @@ def _local_pool(size: int) -> Iterator[Pool]:
     try:
         yield Pool(size, start)
     finally:
+        processes.stop()
         threads.shutdown(cancel_futures=True)
         processes.close_idle()
 
@@ -287,12 +308,23 @@ def _close_on_cluster() -> None:
     _cluster_processes.close_idle()
 
 
+def _end_with_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(PARENT_CHECK_SECONDS)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
 def serve() -> None:
     """Be a worker: answer pickled (function, argument) pairs from the parent process until it goes."""
+    # An exception unwinds the call, which ends any program that it runs and removes its scratch files.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("It was told to stop."))
+    parent, *shared_file = map(int, sys.argv[1:])
+    if os.name == "posix":  # On Windows, the parent may be a virtual environment's launcher.
+        threading.Thread(target=_end_with_parent, args=(parent,), daemon=True).start()
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # A library that prints must not corrupt an answer.
     calls = os.fdopen(sys.stdin.fileno(), "rb")
-    channel = _Channel(calls, answers, *map(int, sys.argv[1:]))
+    channel = _Channel(calls, answers, *shared_file)
     while calls.peek(1):
         function, argument = channel.receive()
         try:
