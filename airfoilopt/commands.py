@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 MACH = Between(0, 1, min_open=True, max_open=True)
 REYNOLDS = Between(1e3, 1e9)
 ALPHA = Between(-30, 30)
+LIFT = Between(-3, 3)
 BUDGET = click.IntRange(4, 1000)
 SEED = click.IntRange(0, 2**63 - 1)
 MODEL = click.Path(exists=True, path_type=Path)
@@ -44,7 +45,7 @@ def problem_options(command: Callable[..., Any]) -> Callable[..., Any]:
     mach = click.option("--mach", required=True, type=MACH)
     reynolds = click.option("--reynolds", required=True, type=REYNOLDS, help="On the chord.")
     lift = click.option(
-        "--cl", "--cl-target", "cl_target", required=True, type=Between(-3, 3), help="The lift to meet."
+        "--cl", "--cl-target", "cl_target", required=True, type=LIFT, help="The lift to meet."
     )
     area_ratio = click.option(
         "--area-ratio",

@@ -41,7 +41,9 @@ def loft(planform: Planform, points: int = 4000, aircraft: Aircraft | None = Non
 
     Args:
         planform: The lengths `b1 b2 b3 c2 c3 c4` as fractions of the centreline, the sweeps `s1 s3` in
-            degrees, and either the length `x3` or the sweep `s2`. Other keys are ignored.
+            degrees, and either the length `x3` or the sweep `s2`. Or a plain wing's `aspect_ratio`,
+            `taper` and `sweep_deg`. It may have `twist_deg`, `elevon_deg`, `dihedral_deg`,
+            `thickness_scale` and `added_camber`. Other keys are ignored.
         points: About how many points the surface has; at least 100.
         aircraft: The sections and edges. By default, BlendedNet++'s with `x3`, and BlendedNet's with `s2`.
 
@@ -61,16 +63,15 @@ def loft(planform: Planform, points: int = 4000, aircraft: Aircraft | None = Non
     ring_y = np.concatenate([-right_y[:0:-1], right_y])
     angles = _angles(round(points / len(ring_y) / 2))
 
-    grid = ring_points(aircraft or aircraft_of(planform), planform, ring_y, angles)
-    faces = ring_faces(np.arange(len(ring_y) * len(angles), dtype=np.int32).reshape(grid.shape[:2]))
+    grid = ring_points(aircraft_of(planform, aircraft), planform, ring_y, angles)
+    faces = _ring_faces(np.arange(len(ring_y) * len(angles), dtype=np.int32).reshape(grid.shape[:2]))
     return Loft(snap(grid.reshape(-1, 3), _GRID), faces, outline, ring_y, angles)
 
 
 def ring_points(aircraft: Aircraft, planform: Planform, y: np.ndarray, angles: np.ndarray) -> np.ndarray:
     """Return the (len(y), len(angles), 3) points of the surface at each y and each of Glauert's angles."""
     cuts = aircraft.cut(planform, y)
-    unit_sections = chord_fraction(angles) + 1j * cuts.shares @ aircraft.heights(angles)
-    rings = cuts.place(unit_sections)
+    rings = cuts.place(aircraft.sections(cuts, angles))
     return np.stack(np.broadcast_arrays(rings.real, y[:, None], rings.imag), axis=-1)
 
 
@@ -107,7 +108,7 @@ def _angles(intervals_a_side: int) -> np.ndarray:
     return np.concatenate([[0.0], upper, [np.pi], 2 * np.pi - upper[::-1]])
 
 
-def ring_faces(index: np.ndarray) -> np.ndarray:
+def _ring_faces(index: np.ndarray) -> np.ndarray:
     """Join (rings, around) point numbers, in a loft's order, by outward triangles, and close both tips.
 
     The upper right quarter is mirrored, so that the thin aft sides never cut each other.
@@ -118,7 +119,8 @@ def ring_faces(index: np.ndarray) -> np.ndarray:
     for half, is_left in ((index[rings // 2 :], False), (index[rings // 2 :: -1], True)):
         upper, lower = half[:, chordwise], half[:, -chordwise]
         tip = np.array([upper[-1], lower[-1]])
-        triangles = np.concatenate([_sheet(upper), _sheet(lower)[:, ::-1], _sheet(tip)])
+        sheets = sheet_triangles(upper), sheet_triangles(lower)[:, ::-1], sheet_triangles(tip)
+        triangles = np.concatenate(sheets)
         # Where the two sides share a point, as they do at both ends of a tip, a triangle has no area.
         has_area = (triangles != np.roll(triangles, 1, axis=1)).all(axis=1)
         triangles = triangles[has_area]
@@ -126,7 +128,7 @@ def ring_faces(index: np.ndarray) -> np.ndarray:
     return np.concatenate(faces)
 
 
-def _sheet(index: np.ndarray) -> np.ndarray:
+def sheet_triangles(index: np.ndarray) -> np.ndarray:
     """Cut a grid of point numbers into triangles, which face up if rows run along y and columns along x.
 
     Each cell is cut along the diagonal that sweep shortens.

@@ -21,7 +21,7 @@ PINS = {
     "airfoilopt": "1.0.0 1 fe570fb911657971",
     "blendednet": "1.0.0 1 17400e8f217bdc01",
     "blendednet-demo": "1.0.0 1 06e680a4e96dc286",
-    "blendednet-rans": "1.0.0 1 1c5a51abb60d8d92",
+    "blendednet-rans": "2.0.0 1 155be1780185d7da",
     "blendednetpp": "1.0.0 1 536c8272dee282d2",
     "surfaces": "1.0.0 1 d85f7d0beb38c098",
 }

@@ -43,7 +43,8 @@ def read_own_runs(
         try:
             record = OptimizationRecord.parse(file.content, file.name)
             cases.append(_as_case(record, case_id, file.name))
-            solvers.add(f"{record.solver} on {record.setup.mesh}")
+            dissipation = "scalar" if record.method_version == 1 else "matrix"
+            solvers.add(f"{record.solver} on {record.setup.mesh} with {dissipation} dissipation")
         except (DataError, ValueError) as error:
             rejected.append(Finding(case_id, file.name, str(error).removeprefix(f"{file.name}: ")))
     if not cases:

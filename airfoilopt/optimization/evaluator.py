@@ -13,7 +13,7 @@ import numpy as np
 
 from airfoilopt import ffd
 from airfoilopt.geometry import area
-from airfoilopt.optimization.record import Evaluation, OptimizationRecord
+from airfoilopt.optimization.record import FlowEvaluation, OptimizationRecord
 from airfoilopt.su2.config import OBJECTIVES, Flow
 from airfoilopt.su2.mesh import MeshError, MeshSize, o_mesh
 from airfoilopt.su2.run import TRANSIENT
@@ -27,7 +27,7 @@ _MESH_STEP = 1e-6
 _SAME_POINT = 1e-9
 
 
-class Evaluator:
+class FlowEvaluator:
     """Answers from the record where it can, and from SU2 otherwise. So a resumed optimiser replays its path.
 
     Args:
@@ -54,20 +54,20 @@ class Evaluator:
         self._on_evaluation = on_evaluation
         self._last_solve: tuple[list[float], Solution] | None = None
 
-    def recorded(self, point: np.ndarray) -> Evaluation | None:
+    def recorded(self, point: np.ndarray) -> FlowEvaluation | None:
         """Return the record's evaluation at this point, if it has one."""
         for evaluation in self.record.evaluations:
             if np.abs(evaluation.point - point).max() < _SAME_POINT:
                 return evaluation
         return None
 
-    def forces(self, point: np.ndarray) -> Evaluation:
+    def forces(self, point: np.ndarray) -> FlowEvaluation:
         """Return the evaluation at this point, solving its flow if need be."""
         if evaluation := self.recorded(point):
             return evaluation
         solution = self._solve(point)
         shape = self._shape(point)
-        evaluation = Evaluation(
+        evaluation = FlowEvaluation(
             point=point.tolist(),
             coordinates=shape.round(9).tolist(),
             area_ratio=area(shape) / area(self.constraints.initial),
@@ -81,7 +81,7 @@ class Evaluator:
         self._on_evaluation()
         return evaluation
 
-    def gradients(self, evaluation: Evaluation) -> dict[str, list[float]]:
+    def gradients(self, evaluation: FlowEvaluation) -> dict[str, list[float]]:
         """Return the 21 derivatives of `cl` and of `cd`. It is empty if the flow or an adjoint failed."""
         if evaluation.gradients is None:
             started = monotonic()
@@ -118,7 +118,7 @@ class Evaluator:
                 "Run the command again to resume, with a larger --max-minutes if it needs one."
             )
 
-    def _adjoint_gradients(self, evaluation: Evaluation) -> dict[str, list[float]]:
+    def _adjoint_gradients(self, evaluation: FlowEvaluation) -> dict[str, list[float]]:
         """Chain the effect of each mesh point, from the adjoint, with how each variable moves the points."""
         if evaluation.cd is None:
             return {}

@@ -38,7 +38,7 @@ class Setup(_Finite):
     """The most flow evaluations."""
 
 
-class Evaluation(_Finite):
+class FlowEvaluation(_Finite):
     """One design and its forces. Only a flow that converged has `cl` and `cd`."""
 
     point: list[float]
@@ -64,8 +64,10 @@ class OptimizationRecord(_Finite):
 
     format_version: int = FORMAT_VERSION
     solver: str
+    method_version: int = 1
+    """The `METHOD_VERSION` of its solves."""
     setup: Setup
-    evaluations: list[Evaluation] = []
+    evaluations: list[FlowEvaluation] = []
     ending: str | None = None
     """Why it ended. None until it has."""
 
@@ -84,14 +86,14 @@ class OptimizationRecord(_Finite):
         """Write the record into the run's folder."""
         write_atomically(folder / RECORD_FILE, self.model_dump_json().encode())
 
-    def is_feasible(self, evaluation: Evaluation) -> bool:
+    def is_feasible(self, evaluation: FlowEvaluation) -> bool:
         """Return whether an evaluation meets the target lift and the geometric constraints."""
         if evaluation.cl is None or not evaluation.meets_geometry:
             return False
         return abs(evaluation.cl - self.setup.cl_target) <= LIFT_TOLERANCE
 
     @property
-    def best(self) -> Evaluation | None:
+    def best(self) -> FlowEvaluation | None:
         """The feasible evaluation with the least drag, if there is one."""
         feasible = filter(self.is_feasible, self.evaluations)
         return min(feasible, key=lambda evaluation: evaluation.cd or 0, default=None)

@@ -9,11 +9,11 @@ from scipy.optimize import Bounds, minimize
 from airfoilopt import ffd
 from airfoilopt.dat import dat_text
 from airfoilopt.geometry import START_ALPHA_DEG
-from airfoilopt.optimization.evaluator import Evaluator
-from airfoilopt.optimization.record import PROBLEM, RECORD_FILE, Evaluation, OptimizationRecord, Setup
+from airfoilopt.optimization.evaluator import FlowEvaluator
+from airfoilopt.optimization.record import PROBLEM, RECORD_FILE, FlowEvaluation, OptimizationRecord, Setup
 from airfoilopt.su2.mesh import MeshSize
 from airfoilopt.su2.run import ADJOINT, FLOW, find_program, version_of
-from airfoilopt.su2.solver import LIFT_PER_DEGREE
+from airfoilopt.su2.solver import LIFT_PER_DEGREE, METHOD_VERSION
 from hub.errors import DataError
 from hub.files import write_atomically
 from hub.folders import claim
@@ -69,13 +69,19 @@ def optimize(setup: Setup, folder: Path, minutes: float) -> OptimizationRecord:
     find_program(ADJOINT)  # so that a build without it fails before the first flow
     solver = version_of(find_program(FLOW))
     with claim(folder, "an optimisation", lambda: _earlier_run(setup, folder) is not None, keep_lock=True):
-        record = _earlier_run(setup, folder) or OptimizationRecord(solver=solver, setup=setup)
+        record = _earlier_run(setup, folder)
+        record = record or OptimizationRecord(solver=solver, method_version=METHOD_VERSION, setup=setup)
         if not record.ending:
+            if record.method_version != METHOD_VERSION:
+                raise DataError(
+                    f"The optimisation in {folder} was begun with another scheme, whose drag differs. Choose "
+                    "another --out, or finish it with the release that began it."
+                )
             record.save(folder)
             with progress_bar(
                 "Optimising", setup.budget, initial=len(record.evaluations), unit="flow"
             ) as bar:
-                evaluator = Evaluator(record, folder, minutes, bar.update)
+                evaluator = FlowEvaluator(record, folder, minutes, bar.update)
                 ending = _Search(evaluator).run()
                 evaluator.finish(ending)
         if best := record.best:
@@ -118,10 +124,10 @@ class _Search:
     Each choice follows from the points visited so far, never from later ones that a resumed record holds.
     """
 
-    def __init__(self, evaluator: Evaluator) -> None:
+    def __init__(self, evaluator: FlowEvaluator) -> None:
         self._evaluator = evaluator
         self._setup = evaluator.record.setup
-        self._visited: list[Evaluation] = []
+        self._visited: list[FlowEvaluation] = []
 
     def run(self) -> str:
         """Search, and return why the search ended."""
@@ -133,7 +139,7 @@ class _Search:
         self._trim()
         return ending
 
-    def _visit(self, point: np.ndarray, budget: int) -> Evaluation:
+    def _visit(self, point: np.ndarray, budget: int) -> FlowEvaluation:
         """Evaluate a point. Only the first visit counts against the budget."""
         recorded = self._evaluator.recorded(point)
         for evaluation in self._visited:
@@ -163,7 +169,7 @@ class _Search:
         """Run SLSQP on scaled variables, and return why it stopped."""
         scales = boldness * _SCALES
 
-        def visit(scaled: np.ndarray) -> Evaluation:
+        def visit(scaled: np.ndarray) -> FlowEvaluation:
             point = np.clip(scaled * scales, _LOWER, _UPPER)
             return self._visit(point, self._setup.budget - TRIMS)
 
@@ -198,7 +204,7 @@ class _Search:
         )
         return "the optimiser converged" if result.success else f"SLSQP stopped: {result.message}"
 
-    def _merit(self, evaluation: Evaluation) -> float:
+    def _merit(self, evaluation: FlowEvaluation) -> float:
         """Return the drag, plus a price for missing the lift that is more than trimming would cost."""
         if evaluation.cl is None or evaluation.cd is None or not evaluation.meets_geometry:
             return np.inf

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from airfoilopt.optimality import COLD, Starts, best_ratio, gap_curve
+from airfoilopt.su2.config import critical_cp
 from airfoilopt.su2.solver import Solution
 from hub.pictures import BLUE, FAINT, ORANGE, new_figure, style
 from hub.text import printable
@@ -43,17 +44,12 @@ def draw_designs(
     return figure
 
 
-def critical_cp(mach: float) -> float:
-    """Return the Cp at which air that expands from the free stream reaches the speed of sound."""
-    return ((5 + mach**2) ** 3.5 / 6**3.5 - 1) / (0.7 * mach**2)
-
-
 @style()
 def draw_pressure(solution: Solution, mach: float, title: str, note: str) -> Figure:
     """Draw Cp along both surfaces of a solved airfoil, above its outline."""
     figure = new_figure((10, 7), title)
     pressure, outline = figure.subplots(2, height_ratios=[3, 1], sharex=True)
-    x, y, cp = map(np.array, solution.surface.values())
+    x, y, cp = (np.array(solution.surface[name]) for name in ("x", "y", "cp"))
     nose = x.argmin()
     for name, side, colour in (("upper", np.s_[: nose + 1], BLUE), ("lower", np.s_[nose:], ORANGE)):
         pressure.plot(x[side], cp[side], color=colour, label=name)

@@ -2,8 +2,10 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Protocol, TypeVar
@@ -20,7 +22,7 @@ from hub.workers import Pool, open_pool
 Solved = TypeVar("Solved", bound=Outcome, covariant=True)
 
 
-class Problem(Protocol[Solved]):
+class FlowProblem(Protocol[Solved]):
     """A shape in a flow: an airfoil or an aircraft. It must pickle."""
 
     @property
@@ -43,19 +45,23 @@ class Solving:
     scheduler: str | None = None
 
 
-def solve_all(
-    problems: Sequence[Problem[Solved]],
-    solving: Solving,
-    on_solved: Callable[[int, Solved, Path], None] | None = None,
-) -> list[tuple[Solved, Path]]:
-    """Solve what the cache lacks. Return each problem's solution, and the file that has its log.
+def solve_all(problems: Sequence[FlowProblem[Solved]], solving: Solving) -> list[tuple[Solved, Path]]:
+    """Solve what the cache lacks. Return each problem's solution, and the file that has its log."""
+    results: dict[int, tuple[Solved, Path]] = {}
+    solve_each(problems, solving, lambda index, solution, log: results.update({index: (solution, log)}))
+    return [results[index] for index in range(len(problems))]
 
-    `on_solved` gets a problem's index and the same two values as soon as they are known.
+
+def solve_each(
+    problems: Sequence[FlowProblem[Solved]], solving: Solving, on_solved: Callable[[int, Solved, Path], None]
+) -> None:
+    """Solve as `solve_all` does, but keep no solution in memory.
+
+    `on_solved` gets a problem's index, its solution and its log, as soon as they are known.
     """
     cache = Cache.at().root / "solves"
     cache.mkdir(parents=True, exist_ok=True)
-    results: dict[int, tuple[Solved, Path]] = {}
-    with open_pool(solving.workers, solving.scheduler) as pool:
+    with ExitStack() as after_the_pool, open_pool(solving.workers, solving.scheduler) as pool:
         # A cluster's workers may have another SU2 than this machine.
         version = pool.start(_version, None)() if solving.scheduler else _version(None)
         if isinstance(version, DataError):
@@ -66,27 +72,23 @@ def solve_all(
             key = hashlib.sha256(version.encode() + problem.identity()).hexdigest()[:32]
             indices_of.setdefault(cache / key, []).append(index)
 
-        threads = ThreadPoolExecutor(pool.size)
-        try:
-            entry_of = {}
-            for entry, indices in indices_of.items():
-                future = threads.submit(_recall_or_solve, problems[indices[0]], entry, pool, solving.minutes)
-                entry_of[future] = entry
-            with progress_bar("Solving", len(entry_of), unit="flow") as bar:
-                for future in as_completed(entry_of):
-                    entry = entry_of[future]
-                    solution, log = future.result(), entry.with_suffix(".log")
-                    for index in indices_of[entry]:
-                        results[index] = solution, log
-                        if on_solved:
-                            on_solved(index, solution, log)
-                    bar.update()
-        finally:
-            threads.shutdown(cancel_futures=True)
-    return [results[index] for index in range(len(problems))]
+        # Closing the pool ends its solves, so an interruption does not wait for them.
+        threads = after_the_pool.enter_context(ThreadPoolExecutor(pool.size))
+        waiting = iter(indices_of)
+        running: dict[Future[Solved], Path] = {}
+        with progress_bar("Solving", len(indices_of), unit="flow") as bar:
+            for _ in indices_of:
+                for entry in islice(waiting, pool.size - len(running)):
+                    problem = problems[indices_of[entry][0]]
+                    running[threads.submit(_recall_or_solve, problem, entry, pool, solving.minutes)] = entry
+                future = next(as_completed(running))
+                entry = running.pop(future)
+                for index in indices_of[entry]:
+                    on_solved(index, future.result(), entry.with_suffix(".log"))
+                bar.update()
 
 
-def _recall_or_solve(problem: Problem[Solved], entry: Path, pool: Pool, minutes: float) -> Solved:
+def _recall_or_solve(problem: FlowProblem[Solved], entry: Path, pool: Pool, minutes: float) -> Solved:
     """Read the solution from the cache's `entry`, or else solve it in the pool and write it there."""
     if cached := _recall(entry, problem.solution_type):
         return cached
@@ -116,7 +118,7 @@ def _version(_: None) -> str | DataError:
         return error
 
 
-def _solve(work: tuple[Problem[Solved], float]) -> Solved:
+def _solve(work: tuple[FlowProblem[Solved], float]) -> Solved:
     problem, minutes = work
     with TemporaryDirectory(prefix="blendednet-su2-") as scratch:
         return problem.solve(Path(scratch), minutes)

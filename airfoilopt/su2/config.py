@@ -1,17 +1,16 @@
 """SU2's settings: steady RANS with Spalart-Allmaras, fully turbulent, on an adiabatic wall.
 
-Slow flows are solved at Mach 0.3, and their pressures are scaled to the Mach number that was asked for.
-The dissipation of a compressible scheme grows as 1 / Mach and shows as drag. Below Mach 0.3 the real flow
-hardly changes, and linear theory gives that change. The scale is 1 at Mach 0.3, so there is no step.
+The scheme is JST with matrix dissipation. Part of that dissipation grows as 1 / Mach, and shows as drag. So
+a very slow flow is solved at a floor, and linear theory scales its pressures to the Mach number that was
+asked for. The scale is 1 at the floor, so there is no step.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from airfoilopt.su2.files import settings_text
 
-FLOOR_MACH = 0.3
 OBJECTIVES = {"cd": "DRAG", "cl": "LIFT"}
 
 
@@ -22,6 +21,23 @@ class Flow:
     mach: float
     reynolds: float
     alpha_deg: float
+
+    def at_least(self, floor_mach: float) -> "Flow":
+        """Return the flow that SU2 solves in place of this one."""
+        return replace(self, mach=max(self.mach, floor_mach))
+
+    def is_made_sonic(self, solved: "Flow", least_cp: float) -> bool:
+        """Tell whether the floor may be why a solve of `solved`, in place of this flow, reached Mach 1."""
+        return solved.mach > self.mach and least_cp <= critical_cp(solved.mach)
+
+
+def critical_cp(mach: float) -> float:
+    """Return the Cp at which air that expands from the free stream reaches the speed of sound.
+
+    >>> round(critical_cp(0.3), 2)
+    -6.95
+    """
+    return ((5 + mach**2) ** 3.5 / 6**3.5 - 1) / (0.7 * mach**2)
 
 
 _COMMON = {
@@ -40,8 +56,7 @@ _COMMON = {
     "MARKER_PLOTTING": "(wall)",
     "MARKER_MONITORING": "(wall)",
     "NUM_METHOD_GRAD": "GREEN_GAUSS",
-    "CONV_NUM_METHOD_FLOW": "JST",
-    "JST_SENSOR_COEFF": "(0.5, 0.012)",
+    "CONV_NUM_METHOD_FLOW": "JST_MAT",
     "CONV_NUM_METHOD_TURB": "SCALAR_UPWIND",
     "MUSCL_FLOW": "NO",
     "MUSCL_TURB": "NO",
@@ -63,13 +78,22 @@ _COMMON = {
     "SCREEN_WRT_FREQ_INNER": 20,
     "WRT_RESTART_COMPACT": "NO",
 }
+_AIRFOIL = {
+    "JST_SENSOR_COEFF": "(0.7, 0.016)",
+    # It changes only the path to the solution. With less, the preconditioner fails.
+    "CENTRAL_JACOBIAN_FIX_FACTOR": 7.5,
+}
+# The entropy fix is a share of the speed of sound. A shock needs a large one, and a slow flow a small one.
+_ENTROPY_FIX_PER_MACH = 0.25
 _DIRECT = {
     "CFL_NUMBER": 10,
     "CFL_ADAPT": "YES",
-    "CFL_ADAPT_PARAM": "(0.5, 1.15, 10, 2000)",
+    "CFL_ADAPT_PARAM": "(0.5, 1.15, 10, 3000)",
     "ITER": 1200,
-    "CONV_FIELD": "(LIFT, DRAG)",
-    "CONV_CAUCHY_ELEMS": 30,
+    # Forces alone would pass a solve that has frozen. The residual starts near -4, unless it is a restart.
+    "CONV_FIELD": "(LIFT, DRAG, RMS_DENSITY)",
+    "CONV_RESIDUAL_MINVAL": -7,
+    "CONV_CAUCHY_ELEMS": 20,
     "CONV_CAUCHY_EPS": 1e-5,
     "SCREEN_OUTPUT": "(INNER_ITER, RMS_DENSITY, RMS_NU_TILDE, LIFT, DRAG)",
     "HISTORY_OUTPUT": "(ITER, RMS_RES, AERO_COEFF)",
@@ -92,7 +116,7 @@ _ADJOINT = {
 
 def flow_settings(flow: Flow) -> dict[str, Any]:
     """Return the settings that solve a steady flow round the markers `wall` and `farfield`."""
-    stream = {"MACH_NUMBER": solved_mach(flow.mach), "REYNOLDS_NUMBER": flow.reynolds, "AOA": flow.alpha_deg}
+    stream = {"MACH_NUMBER": flow.mach, "REYNOLDS_NUMBER": flow.reynolds, "AOA": flow.alpha_deg}
     return _COMMON | {name: float(value) for name, value in stream.items()}
 
 
@@ -101,7 +125,8 @@ def config_text(flow: Flow, objective: str | None = None, restart: bool = False,
 
     `restart` starts from the folder's last solution. `changes` replace settings, by SU2's names.
     """
-    settings = flow_settings(flow)
+    settings = flow_settings(flow) | _AIRFOIL
+    settings["ENTROPY_FIX_COEFF"] = _ENTROPY_FIX_PER_MACH * flow.mach
     if objective:
         settings |= _ADJOINT
         settings["OBJECTIVE_FUNCTION"] = OBJECTIVES[objective]
@@ -111,24 +136,18 @@ def config_text(flow: Flow, objective: str | None = None, restart: bool = False,
     return settings_text(settings | changes)
 
 
-def solved_mach(mach: float) -> float:
-    """Return the Mach number at which SU2 solves a flow."""
-    return max(mach, FLOOR_MACH)
+def pressure_scale(mach: float, solved: float, aspect_ratio: float = math.inf, tan_sweep: float = 0) -> float:
+    """Return the factor that takes pressures from the Mach number `solved` to `mach`.
 
+    It is the ratio of the two lift slopes: Helmbold's, for a wing with this sweep at mid-chord. An airfoil's
+    is Prandtl and Glauert's.
 
-def pressure_scale(mach: float, aspect_ratio: float = math.inf, tan_sweep: float = 0) -> float:
-    """Return the factor that takes the solved pressures to `mach`: the ratio of the two lift slopes.
-
-    The slope is Helmbold's, for a wing with this sweep at mid-chord. An airfoil's is Prandtl and Glauert's.
-
-    >>> round(pressure_scale(0.0), 4), pressure_scale(0.3), pressure_scale(0.8)
-    (0.9539, 1.0, 1.0)
+    >>> round(pressure_scale(0.0, 0.2), 4), pressure_scale(0.8, 0.8)
+    (0.9798, 1.0)
     """
-    if mach >= FLOOR_MACH:
-        return 1.0
 
     def lift_slope(at_mach: float) -> float:
         downwash = 2 / aspect_ratio
         return 2 * math.pi / (downwash + math.sqrt(downwash**2 + 1 - at_mach**2 + tan_sweep**2))
 
-    return lift_slope(mach) / lift_slope(FLOOR_MACH)
+    return lift_slope(mach) / lift_slope(solved)

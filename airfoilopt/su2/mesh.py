@@ -18,8 +18,6 @@ from hub.errors import DataError, UsageError
 
 FAR_FIELD = 100
 """The radius of the outer boundary, in chords."""
-# Layers are better spent within the boundary layer than on a y+ of 1.
-Y_PLUS = 2
 _MODES, _SAMPLES_A_SIDE = 1024, 600
 _NOSE_ARC, _TAIL_ARC = 0.002, 0.002
 _EDGE_REACH = 0.2
@@ -86,27 +84,28 @@ class ConformalMap:
             centre, series = _circle_map(near_circle)
         return cls(tail, pole, power, centre, series)
 
-    def grid(self, around: np.ndarray, layers: int, first_height: float, far_field: float) -> np.ndarray:
-        """Return (layers, len(around)) complex points from the wall outward. Lengths are in chords.
+    def grid(self, around: np.ndarray, heights: np.ndarray) -> np.ndarray:
+        """Return (len(heights), len(around)) complex points from the wall outward.
 
-        `around` holds angles on the circle, and starts with 0, the trailing edge.
+        `around` holds angles on the circle, and starts with 0, the trailing edge. `heights` holds the
+        logarithms of the layers' radii, and starts with 0, the wall. A length of one chord on the airfoil is
+        about two radii at mid-chord, and four far away.
         """
-        # Far away, and at mid-chord, the circle's radius is a quarter and a half of the airfoil's lengths.
-        heights = _stretched(2 * first_height, math.log(4 * far_field), layers)[:, None]
+        heights = heights[:, None]
         # The map shrinks lengths to nothing at the trailing edge, so its layers are spread in return.
         edge = np.sin(around / 2)
         reach = np.hypot(edge, _EDGE_REACH * np.exp(-heights))
         logs = np.sqrt(edge**2 + 2 * heights * reach + heights**2) - edge + 1j * around
-        with np.errstate(all="ignore"):
-            near_circle = self.centre + np.exp(logs + np.polyval(self.series[::-1], np.exp(-logs)))
-            closed = ((near_circle - 1) / (near_circle + 1)) ** self.power
-            points = (self.tail - closed * self.pole) / (1 - closed)
+        points = self.at(logs)
         points[0, 0] = self.tail
         return points
 
-
-# The map of an airfoil without thickness, from 0 to 1.
-SLIT = ConformalMap(tail=1, pole=0, power=2, centre=0, series=np.zeros(1))
+    def at(self, logs: np.ndarray) -> np.ndarray:
+        """Map places outside the unit circle, given by their logarithms, to places outside the airfoil."""
+        with np.errstate(all="ignore"):
+            near_circle = self.centre + np.exp(logs + np.polyval(self.series[::-1], np.exp(-logs)))
+            closed = ((near_circle - 1) / (near_circle + 1)) ** self.power
+            return (self.tail - closed * self.pole) / (1 - closed)
 
 
 def o_mesh(shape: np.ndarray, reynolds: float, size: MeshSize) -> np.ndarray:
@@ -115,8 +114,8 @@ def o_mesh(shape: np.ndarray, reynolds: float, size: MeshSize) -> np.ndarray:
     Returns (layers, around, 2) points: from the wall outward, and counter-clockwise from the trailing edge.
     """
     around = 2 * np.pi * np.arange(size.around) / size.around
-    first_height = Y_PLUS * wall_spacing(reynolds)
-    mesh = to_points(ConformalMap.of(shape).grid(around, size.layers, first_height, FAR_FIELD))
+    heights = stretched(2 * wall_spacing(reynolds), math.log(4 * FAR_FIELD), size.layers)
+    mesh = to_points(ConformalMap.of(shape).grid(around, heights))
     # Each cell is measured from its own first corner, so that rounding cannot swamp the thinnest.
     corners = mesh.reshape(-1, 2)[cells(size)]
     if not (area(corners - corners[:, :1]) > 0).all():
@@ -209,13 +208,13 @@ def _circle_map(near_circle: np.ndarray) -> tuple[complex, np.ndarray]:
     raise MeshError("its conformal map does not settle")
 
 
-def _stretched(first: float, last: float, count: int) -> np.ndarray:
+def stretched(first: float, last: float, count: int) -> np.ndarray:
     """Return `count` heights from 0 to `last`, in steps that grow by one ratio from `first`."""
     steps = count - 1
 
     def overshoot(ratio: float) -> float:
         return first * (ratio**steps - 1) / (ratio - 1) - last
 
-    ratio = brentq(overshoot, 1 + 1e-9, 3) if first * steps < last else 1
+    ratio = brentq(overshoot, 1 + 1e-9, 4) if first * steps < last else 1
     heights = np.append(0, (ratio ** np.arange(steps)).cumsum())
     return last * heights / heights[-1]

@@ -33,6 +33,8 @@ Status = Literal["converged", "unconverged", "diverged", "unmeshable", "timed ou
 TRANSIENT = ("timed out", "stopped")
 SETTINGS_FILE = "case.cfg"
 _CONVERGED = "All convergence criteria satisfied"
+# On SIGTERM, SU2 writes its files and ends as if it had converged.
+_INTERRUPTED = "Interrupt signal"
 _SHOWN_LOG_LINES = 12
 
 
@@ -114,8 +116,10 @@ def run_su2(program: str, folder: Path, seconds: float) -> tuple[Status, str]:
         except subprocess.TimeoutExpired:
             return "timed out", log.read_text(errors="replace")
     text = log.read_text(errors="replace")
-    if ended.returncode == 0:
-        status: Status = "converged" if _CONVERGED in text else "unconverged"
+    if _INTERRUPTED in text:
+        status: Status = "stopped"
+    elif ended.returncode == 0:
+        status = "converged" if _CONVERGED in text else "unconverged"
     else:
         status = "diverged" if "has diverged" in text else "stopped"
     return status, text

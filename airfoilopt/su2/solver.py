@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -17,28 +17,42 @@ from airfoilopt.su2.files import read_csv, read_restart
 from airfoilopt.su2.mesh import MeshError, MeshSize, o_mesh, o_mesh_text
 from airfoilopt.su2.run import ADJOINT, FLOW, SETTINGS_FILE, TRANSIENT, Outcome, Status, run_su2
 
-# Raise it when the mesh of a shape changes.
-MESHER_VERSION = 1
+# Raise it when the mesh of a shape or the scheme changes.
+METHOD_VERSION = 2
+FLOOR_MACH = 0.15
+"""Slower flows are solved at this Mach number. At 0.05, the default mesh would add about 7% to the drag."""
 _CAUTIOUS_ADJOINT: dict[str, Any] = {"CFL_NUMBER": 100, "ITER": 1000}
 
 LIFT_PER_DEGREE = 0.12
 """A first guess at the slope of an airfoil's lift."""
-_MOST_TRIMS = 8
+_MOST_TRIMS = 10
 _TRIM_TOLERANCE = 0.002
-_LONGEST_TURN_DEG = 3.0
+_LONGEST_TURN_DEG = 4.0
+
+
+def usual_drag_error(size: MeshSize) -> float:
+    """Return about how far too high the drag of an attached flow is on this mesh, as a share of it.
+
+    It is NASA's NACA 0012 case's error on 128x80. A second-order scheme's falls with the number of points.
+    """
+    return 0.04 * (128 * 80) / (size.around * size.layers)
 
 
 class Solution(Outcome):
-    """An airfoil's forces and pressures. `cm` is about the quarter chord, nose up."""
+    """An airfoil's forces and fields. `cm` is about the quarter chord, nose up."""
 
     x: list[float] = Field(default_factory=list)
     y: list[float] = Field(default_factory=list)
     cp: list[float] = Field(default_factory=list)
+    cf_x: list[float] = Field(default_factory=list)
+    cf_y: list[float] = Field(default_factory=list)
+    solved_mach: float | None = None
+    """The Mach number that SU2 was given, which is higher for a very slow flow."""
 
     @property
     def surface(self) -> dict[str, list[float]]:
-        """The wall's `x`, `y` and `cp`, but for the trailing edge, whose tiny cell has no real pressure."""
-        return {"x": self.x[1:], "y": self.y[1:], "cp": self.cp[1:]}
+        """The wall's places, pressure and friction, without the trailing edge, where they mean nothing."""
+        return {name: getattr(self, name)[1:] for name in ("x", "y", "cp", "cf_x", "cf_y")}
 
 
 class Solver:
@@ -65,16 +79,27 @@ class Solver:
         except MeshError as error:
             return Solution(status="unmeshable", log=f"The airfoil cannot be meshed: {error}\n")
         (self.folder / "mesh.su2").write_text(o_mesh_text(mesh))
+        solved = flow.at_least(FLOOR_MACH)
+        solution = self._solve_as(flow, solved)
+        if solution.cp and flow.is_made_sonic(
+            solved, min(solution.cp) / pressure_scale(flow.mach, solved.mach)
+        ):
+            (self.folder / "flow.dat").unlink()
+            return self._solve_as(flow, flow)
+        return solution
+
+    def _solve_as(self, flow: Flow, solved: Flow) -> Solution:
+        """Solve `solved` on the folder's mesh, and scale its pressures to `flow`."""
         started = monotonic()
         restart = (self.folder / "flow.dat").exists()
-        status, log = self._run(FLOW, config_text(flow, restart=restart, **self._changes))
+        status, log = self._run(FLOW, config_text(solved, restart=restart, **self._changes))
         if status != "converged":
             return Solution(status=status, log=log, seconds=monotonic() - started)
         (self.folder / "new_flow.dat").replace(self.folder / "flow.dat")
         history = read_csv(self.folder / "history.csv")
         surface = read_csv(self.folder / "surface.csv")
         wall = np.argsort(surface["PointID"])
-        scale = pressure_scale(flow.mach)
+        scale = pressure_scale(flow.mach, solved.mach)
         return Solution(
             status=status,
             cl=scale * history["CL"][-1],
@@ -83,6 +108,9 @@ class Solver:
             x=surface["x"][wall].tolist(),
             y=surface["y"][wall].tolist(),
             cp=(scale * surface["Pressure_Coefficient"][wall]).tolist(),
+            cf_x=surface["Skin_Friction_Coefficient_x"][wall].tolist(),
+            cf_y=surface["Skin_Friction_Coefficient_y"][wall].tolist(),
+            solved_mach=solved.mach,
             iterations=int(history["Inner_Iter"][-1]) + 1,
             seconds=monotonic() - started,
             log=log,
@@ -97,17 +125,18 @@ class Solver:
             The objective's (mesh points, 2) derivatives by each point's x and y, and its derivative by alpha
             in degrees. If the adjoint fails, a `Solution` with its status and log.
         """
-        assert solution.cl is not None and solution.cd is not None
-        status, log = self._run(ADJOINT, config_text(flow, objective, **self._changes))
+        assert solution.cl is not None and solution.cd is not None and solution.solved_mach is not None
+        solved = flow.at_least(solution.solved_mach)
+        status, log = self._run(ADJOINT, config_text(solved, objective, **self._changes))
         if status != "converged" and status not in TRANSIENT:
             cautious = _CAUTIOUS_ADJOINT | self._changes
-            status, log = self._run(ADJOINT, config_text(flow, objective, **cautious))
+            status, log = self._run(ADJOINT, config_text(solved, objective, **cautious))
         if status != "converged":
             return Solution(status=status, log=log)
         fields = read_restart(self.folder / f"adjoint_{objective}.dat")
         to_points = np.stack([fields["Sensitivity_x"], fields["Sensitivity_y"]], axis=-1)
         to_stream = read_csv(self.folder / "history.csv")["Sens_AoA"][-1]
-        scale = pressure_scale(flow.mach)
+        scale = pressure_scale(flow.mach, solved.mach)
         # SU2's figure turns the stream, but not the axes along which lift and drag are measured.
         if objective == "cd":
             return to_points, to_stream + math.radians(solution.cl / scale)
@@ -130,7 +159,7 @@ class AirfoilProblem:
 
     def identity(self) -> bytes:
         """Return all that decides the solution: the mesher, the settings and the shape."""
-        settings = f"{MESHER_VERSION} {self.size} {self.flow}\n{config_text(self.flow)}"
+        settings = f"{METHOD_VERSION} {self.size} {self.flow}\n{config_text(self.flow.at_least(FLOOR_MACH))}"
         return settings.encode() + np.asarray(self.shape, "<f8").tobytes()
 
     def solve(self, folder: Path, minutes: float) -> Solution:
@@ -152,28 +181,35 @@ def solve_airfoils(
     return solve_all([AirfoilProblem(shape, flow, solving.size) for shape, flow in designs], solving)
 
 
-def drag_at_lift(
-    shape: np.ndarray, mach: float, reynolds: float, lift: float, solving: AirfoilSolving
-) -> float | None:
-    """Find the shape's cd at the angle that gives `lift`, by the secant method.
+class Trimmed(NamedTuple):
+    """The last solve of a search for the angle that gives a lift."""
 
-    It is None if the airfoil stalls first, or if a solve fails.
-    """
+    alpha_deg: float
+    solution: Solution
+    log: Path
+    has_lift: bool
+    """False if the airfoil stalled first, or if a solve failed."""
+
+
+def solve_at_lift(
+    shape: np.ndarray, mach: float, reynolds: float, lift: float, solving: AirfoilSolving
+) -> Trimmed:
+    """Find the angle that gives `lift`, by the secant method."""
     alpha = START_ALPHA_DEG
     slope = LIFT_PER_DEGREE / (1 - min(mach, 0.8) ** 2) ** 0.5
     previous = None
     for _ in range(_MOST_TRIMS):
-        solution, _log = solve_airfoils([(shape, Flow(mach, reynolds, alpha))], solving)[0]
-        if solution.cl is None:
-            return None
-        if abs(solution.cl - lift) <= _TRIM_TOLERANCE:
-            return solution.cd
+        [(solution, log)] = solve_airfoils([(shape, Flow(mach, reynolds, alpha))], solving)
+        has_lift = solution.cl is not None and abs(solution.cl - lift) <= _TRIM_TOLERANCE
+        last = Trimmed(alpha, solution, log, has_lift)
+        if has_lift or solution.cl is None:
+            break
         if previous:
             previous_alpha, previous_cl = previous
             slope = (solution.cl - previous_cl) / (alpha - previous_alpha)
         if slope <= 0:
-            return None
+            break
         previous = alpha, solution.cl
         turn = (lift - solution.cl) / slope
         alpha += float(np.clip(turn, -_LONGEST_TURN_DEG, _LONGEST_TURN_DEG))
-    return None
+    return last

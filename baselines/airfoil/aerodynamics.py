@@ -1,4 +1,4 @@
-"""Fly airfoils in SU2: one by itself, or submissions beside the true optima, for the thesis's Table 6.2."""
+"""Solve airfoils in SU2: one by itself, or submissions beside the true optima, for the thesis's Table 6.2."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,12 +12,13 @@ from airfoilopt.optimality import design_gaps
 from airfoilopt.rows import COUNTS_PER_UNIT_DRAG
 from airfoilopt.su2.config import Flow
 from airfoilopt.su2.run import require_converged
-from airfoilopt.su2.solver import AirfoilSolving, Solution, solve_airfoils
+from airfoilopt.su2.solver import AirfoilSolving, Solution, solve_airfoils, solve_at_lift
 from baselines.airfoil.task import TASK, read_designs, read_truth
 from baselines.scoring.result import Estimate
 from baselines.scoring.score import check_card, estimate
 from baselines.scoring.statistics import mean
 from baselines.submission import Submission
+from hub.errors import DataError
 from hub.resolve import announce, open_view
 from hub.store.reading import Rows, StoredView
 
@@ -47,8 +48,8 @@ class Solve(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Flown:
-    """How one entry's designs fly."""
+class SolvedEntry:
+    """One entry's solves, and their gaps from the true optima."""
 
     name: str
     solves: list[Solve]
@@ -84,14 +85,31 @@ class Flown:
         }
 
 
-def fly_one(
-    airfoil: Airfoil, mach: float, reynolds: float, alpha: float, solving: AirfoilSolving
-) -> tuple[Solution, Path]:
-    """Return an airfoil's converged flow and its log. `alpha` is in degrees from its file's x axis."""
-    flow = Flow(mach, reynolds, alpha + airfoil.turned_deg)
-    ((solution, log),) = solve_airfoils([(airfoil.shape, flow)], solving)
-    require_converged(solution, log)
-    return solution, log
+def solve_one(
+    airfoil: Airfoil, request: Mapping[str, float], solving: AirfoilSolving
+) -> tuple[float, Solution, Path]:
+    """Solve an airfoil at `mach`, `reynolds`, and either `alpha` or the angle that gives `cl`.
+
+    Returns:
+        Alpha in degrees from its file's x axis, the converged flow, and its log.
+    """
+    mach, reynolds = request["mach"], request["reynolds"]
+    if "alpha" in request:
+        flow = Flow(mach, reynolds, request["alpha"] + airfoil.turned_deg)
+        [(solution, log)] = solve_airfoils([(airfoil.shape, flow)], solving)
+        require_converged(solution, log)
+        return request["alpha"], solution, log
+
+    last = solve_at_lift(airfoil.shape, mach, reynolds, request["cl"], solving)
+    alpha = last.alpha_deg - airfoil.turned_deg
+    if not last.has_lift:
+        status = last.solution.status
+        found = f"cl {last.solution.cl:.3f}" if status == "converged" else f"the status '{status}'"
+        raise DataError(
+            f"No angle was found that gives cl {request['cl']:g}, so the airfoil may stall first. "
+            f"The last solve, at alpha {alpha:.2f}, has {found}. See {last.log}"
+        )
+    return alpha, last.solution, last.log
 
 
 def open_cases(
@@ -121,7 +139,7 @@ def true_optima(rows: Rows) -> Designs:
     return Designs(OPTIMA, np.arange(len(rows)), shapes, angles)
 
 
-def fly(entries: Sequence[Designs], rows: Rows, solving: AirfoilSolving) -> list[Flown]:
+def solve_entries(entries: Sequence[Designs], rows: Rows, solving: AirfoilSolving) -> list[SolvedEntry]:
     """Solve the true optima and every entry, and measure each entry against the optima's solutions.
 
     The first result is that of the optima, which are measured against the dataset's own figures.
@@ -130,10 +148,10 @@ def fly(entries: Sequence[Designs], rows: Rows, solving: AirfoilSolving) -> list
     optima = true_optima(rows)
     optima_solves, *entry_solves = _solve([optima, *entries], cases, solving)
     references = [solve.solution.model_dump(include={"cl", "cd"}) for solve in optima_solves]
-    flown = [_measure(optima, optima_solves, cases, rows)]
+    solved = [_measure(optima, optima_solves, cases, rows)]
     for entry, solves in zip(entries, entry_solves, strict=True):
-        flown.append(_measure(entry, solves, references, rows))
-    return flown
+        solved.append(_measure(entry, solves, references, rows))
+    return solved
 
 
 def _solve(
@@ -151,7 +169,7 @@ def _solve(
     return solves
 
 
-def _measure(entry: Designs, solves: list[Solve], references: Sequence[Mapping], rows: Rows) -> Flown:
+def _measure(entry: Designs, solves: list[Solve], references: Sequence[Mapping], rows: Rows) -> SolvedEntry:
     """Average an entry's gaps from each case's reference `cl` and `cd`: within a case, then over cases."""
     totals = {name: np.zeros(len(rows)) for name in (*GAPS, "drag_bias_counts", "lift_to_target")}
     counts = np.zeros(len(rows))
@@ -170,4 +188,4 @@ def _measure(entry: Designs, solves: list[Solve], references: Sequence[Mapping],
     with np.errstate(all="ignore"):
         means = {name: mean(total / counts, counts > 0) for name, total in totals.items()}
         metrics, _ = estimate(means, rows)
-    return Flown(entry.name, solves, int(counts.sum()), metrics)
+    return SolvedEntry(entry.name, solves, int(counts.sum()), metrics)

@@ -11,7 +11,7 @@ from airfoilopt.optimality import COLD, compare
 from airfoilopt.optimization.record import OptimizationRecord, Setup
 from airfoilopt.optimization.run import make_setup, optimize
 from airfoilopt.rows import read_shapes
-from airfoilopt.su2.solver import AirfoilSolving, drag_at_lift
+from airfoilopt.su2.solver import METHOD_VERSION, AirfoilSolving, solve_at_lift
 from baselines.airfoil.aerodynamics import Designs
 from hub.errors import DataError, UsageError
 from hub.progress import progress_bar
@@ -53,6 +53,10 @@ def run_starts(
             record = wait()
             if isinstance(record, DataError):
                 raise DataError(f"Case {case_id}, start {start}: {record}")
+            if record.method_version != METHOD_VERSION:
+                raise DataError(
+                    f"Case {case_id} was optimised there with another scheme. Choose another --out."
+                )
             runs[case_id][start] = record
             bar.update()
     return runs
@@ -94,7 +98,7 @@ def summarise(runs: Runs, solving: AirfoilSolving) -> list[dict[str, Any]]:
     for case_id, records in runs.items():
         setup = records[COLD].setup
         initial = np.array(setup.initial)
-        cd_initial = drag_at_lift(initial, setup.mach, setup.reynolds, setup.cl_target, solving)
+        trimmed = solve_at_lift(initial, setup.mach, setup.reynolds, setup.cl_target, solving)
         for start, gaps in compare(records).items():
             steps, best = records[start].evaluations, records[start].best
             row = {
@@ -106,7 +110,7 @@ def summarise(runs: Runs, solving: AirfoilSolving) -> list[dict[str, Any]]:
                 "cl_target": setup.cl_target,
                 "cl": best.cl if best else None,
                 "cd": best.cd if best else None,
-                "cd_initial": cd_initial,
+                "cd_initial": trimmed.solution.cd if trimmed.has_lift else None,
             }
             table.append(row | gaps)
     return table

@@ -12,6 +12,7 @@ from airfoilopt.commands import (
     BUDGET,
     EVALUATION_MESH,
     FOLDER,
+    LIFT,
     MACH,
     MODEL,
     OPTIMIZATION_MESH,
@@ -41,9 +42,10 @@ from hub.text import aligned, aligned_records, csv_bytes, number, one_line
 
 if TYPE_CHECKING:
     from airfoilopt.su2.solver import AirfoilSolving
-    from baselines.airfoil.aerodynamics import Flown
+    from baselines.airfoil.aerodynamics import SolvedEntry
 
 OPTIMUM = "optimum"
+_REFERENCE = {"area": 1.0, "length": 1.0, "moment_point": [0.25, 0.0]}
 SHOWN_STEPS = (50, 100, 350, 1000)
 # A start's name becomes a folder's, also where letter case is ignored.
 _START_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
@@ -104,6 +106,7 @@ def generate(
 @click.option("--mach", type=MACH)
 @click.option("--reynolds", type=REYNOLDS, help="On the chord.")
 @click.option("--alpha", type=ALPHA, metavar="DEG", help="From the file's x axis. [default: its title's]")
+@click.option("--cl", type=LIFT, help="In place of --alpha: find the angle that gives this lift.")
 @click.option("--data", help=f"{DATA_HELP} Only for submissions.")
 @click.option(
     "--samples", type=click.IntRange(1), default=1, show_default=True, help="Of each submitted case."
@@ -134,19 +137,23 @@ def evaluate(
 
     solving = AirfoilSolving(max_minutes, workers, scheduler, size=MeshSize.parse(mesh))
     out = choose_folder(out, "evaluation")
-    if len(sources) == 1 and not data and flow["alpha"] is None:
+    if flow["alpha"] is not None and flow["cl"] is not None:
+        raise UsageError("Give either --alpha or --cl")
+    if len(sources) == 1 and not data and flow["alpha"] is None and flow["cl"] is None:
         flow["alpha"] = stated_alpha(Path(sources[0]))
     given = {name: value for name, value in flow.items() if value is not None}
     if data and given:
         raise UsageError(
-            "With --data each case has its own conditions: leave out --mach, --reynolds and --alpha"
+            "With --data each case has its own conditions: leave out --mach, --reynolds, --alpha and --cl"
         )
     if data:
         document, lines = _evaluate_submissions(sources, data, partition, split, samples, solving, out)
-    elif len(sources) == 1 and len(given) == len(flow) and not Path(sources[0]).is_dir():
+    elif len(sources) == 1 and {"mach", "reynolds"} < given.keys() and not Path(sources[0]).is_dir():
         document, lines = _evaluate_airfoil(sources[0], given, solving, out)
     else:
-        raise UsageError("Give one airfoil with --mach, --reynolds and --alpha, or submissions with --data")
+        raise UsageError(
+            "Give one airfoil with --mach, --reynolds and --alpha or --cl, or submissions with --data"
+        )
     if as_json:
         print_json(document | {"mesh": str(solving.size), "out": str(out)})
     else:
@@ -156,23 +163,35 @@ def evaluate(
 def _evaluate_airfoil(source: str, flow: dict[str, float], solving: "AirfoilSolving", out: Path) -> Report:
     from airfoilopt.form import load_airfoil
     from airfoilopt.pictures.designs import draw_pressure
-    from baselines.airfoil.aerodynamics import fly_one
+    from airfoilopt.su2.solver import usual_drag_error
+    from baselines.airfoil.aerodynamics import solve_one
     from hub.pictures import encode
 
     airfoil = load_airfoil(source)
     for change in airfoil.changes:
         say(change)
-    mach, reynolds, alpha = flow["mach"], flow["reynolds"], flow["alpha"]
-    solution, log = fly_one(airfoil, mach, reynolds, alpha, solving)
+    mach, reynolds = flow["mach"], flow["reynolds"]
+    alpha, solution, log = solve_one(airfoil, flow, solving)
 
-    title = f"{one_line(airfoil.name, 40)}: Mach {mach:g}, Re {reynolds:.3g}, alpha {alpha:g}"
+    title = f"{one_line(airfoil.name, 40)}: Mach {mach:g}, Re {reynolds:.3g}, alpha {alpha:.4g}"
     note = f"cl {solution.cl:.4f}, cd {solution.cd:.5f}, cm {solution.cm:.4f}"
     note += f". SU2, RANS with SA, mesh {solving.size}"
     picture = encode(draw_pressure(solution, mach, title, note))
     write_files(out, {"cp.png": picture, "surface.csv": csv_bytes(solution.surface)})
-    forces = solution.model_dump(include={"cl", "cd", "cm"})
-    document = forces | flow | {"iterations": solution.iterations, "log": str(log)}
-    return document, [title, note, f"Wrote cp.png and surface.csv to {out}"]
+
+    drag_error = usual_drag_error(solving.size)
+    document = solution.model_dump(include={"cl", "cd", "cm", "iterations", "solved_mach"})
+    document |= {"mach": mach, "reynolds": reynolds, "alpha": alpha, "log": str(log)}
+    document |= {"usual_drag_error": drag_error, "reference": _REFERENCE}
+    lines = [
+        title,
+        note,
+        "The reference area and length are the chord, and cm is about the quarter chord.",
+        f"In attached flow, this mesh usually makes cd about {max(drag_error, 0.01):.0%} too high.",
+    ]
+    if solution.solved_mach != mach:
+        lines.append(f"It was solved at Mach {solution.solved_mach:g}, and its pressures were scaled.")
+    return document, [*lines, f"Wrote cp.png and surface.csv to {out}"]
 
 
 def _evaluate_submissions(
@@ -184,34 +203,34 @@ def _evaluate_submissions(
     solving: "AirfoilSolving",
     out: Path,
 ) -> Report:
-    from baselines.airfoil.aerodynamics import OPTIMA, fly, open_cases, submitted_designs
+    from baselines.airfoil.aerodynamics import OPTIMA, open_cases, solve_entries, submitted_designs
     from baselines.submission import Submission
 
     submissions = [Submission(source) for source in sources]
     view, rows = open_cases(data, partition, split, submissions)
     designs = [submitted_designs(submission, view, rows, samples) for submission in submissions]
-    entries = list(zip([OPTIMA, *sources], fly(designs, rows, solving), strict=True))
+    entries = list(zip([OPTIMA, *sources], solve_entries(designs, rows, solving), strict=True))
 
     solves = []
-    for name, flown in entries:
-        solves += [{"entry": name, **record} for record in flown.records()]
+    for name, solved in entries:
+        solves += [{"entry": name, **record} for record in solved.records()]
     write_files(out, {"solves.csv": csv_bytes(solves)})
-    optima, *others = [{"entry": name, **flown.facts()} for name, flown in entries]
+    optima, *others = [{"entry": name, **solved.facts()} for name, solved in entries]
     heading = f"{len(rows)} {split} cases of {view.manifest.label}, by SU2 on the mesh {solving.size}"
     lines = [heading, "", *_gap_lines(entries), f"Wrote solves.csv to {out}"]
     return {"optima": optima, "entries": others}, lines
 
 
-def _gap_lines(entries: Iterable[tuple[str, "Flown"]]) -> list[str]:
+def _gap_lines(entries: Iterable[tuple[str, "SolvedEntry"]]) -> list[str]:
     from baselines.airfoil.aerodynamics import GAPS
     from baselines.scoring.report import with_interval
 
     table = [["entry", "failed", "compared", *GAPS]]
     failures = []
-    for name, flown in entries:
-        gaps = [with_interval(flown.metrics[gap]) for gap in GAPS]
-        table.append([name, str(len(flown.failures)), str(flown.compared), *gaps])
-        for failure in flown.failures:
+    for name, solved in entries:
+        gaps = [with_interval(solved.metrics[gap]) for gap in GAPS]
+        table.append([name, str(len(solved.failures)), str(solved.compared), *gaps])
+        for failure in solved.failures:
             failures.append(f"{name}, case {failure['case_id']}: {failure['status']}. See {failure['log']}")
     note = "The true optima are measured against the dataset, and the others against the optima in SU2."
     return [*aligned(table), "", note, "Brackets are 95% intervals.", *failures]

@@ -128,7 +128,7 @@ def predict(
     else:
         caveats = _caveats(result.fields, conditions)
         if folder is None:
-            caveats.append("It learnt from SU2 on a coarse mesh, and not from BlendedNet++.")
+            caveats.append("It learnt from SU2 on a small mesh, and not from BlendedNet++.")
         if model.origin.note:
             caveats.append(model.origin.note)
         if model.calibration:

@@ -1,6 +1,6 @@
 """Solve the designs of `inverse` submissions in SU2, and draw the paper's figure 7.
 
-A coarse mesh is biased, so a design is measured against its case's true planform on the same mesh.
+Every mesh has a bias, so a design is measured against its case's true planform on the same mesh.
 """
 
 from collections.abc import Mapping, Sequence

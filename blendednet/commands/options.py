@@ -22,6 +22,10 @@ PLANFORM_OPTIONS = {
     "x3": "Mid-chord of the third station.",
     "s2": "Sweep of the blending segment: BlendedNet has it in place of x3.",
 }
+SHAPE_OPTIONS = {
+    "twist_deg": ("--twist", "Of the outer wing, with the tip's nose up."),
+    "elevon_deg": ("--elevon", "Of the outer wing, with the trailing edge down."),
+}
 # Column -> the option that gives it.
 OPTIONS = {"mach": "--mach", "alpha_deg": "--alpha", "reynolds": "--reynolds", "alt_kft": "--altitude"}
 OPTIONS |= {name: f"--{name}" for name in PLANFORM_OPTIONS}
@@ -38,6 +42,15 @@ Command = Callable[..., Any]
 def planform_options(command: Command) -> Command:
     """Add `--b1` and the other parameters of a planform."""
     options = [click.option(f"--{name}", type=float, help=text) for name, text in PLANFORM_OPTIONS.items()]
+    return _with_options(command, options)
+
+
+def shape_options(command: Command) -> Command:
+    """Add `--twist` and `--elevon`."""
+    options = [
+        click.option(option, name, type=float, metavar="DEG", help=f"{text} [default: 0]")
+        for name, (option, text) in SHAPE_OPTIONS.items()
+    ]
     return _with_options(command, options)
 
 

@@ -11,11 +11,13 @@ import click
 from blendednet.commands.options import (
     OPTIONS,
     PLANFORM_OPTIONS,
+    SHAPE_OPTIONS,
     check_third_station,
     flight_options,
     force_lines,
     missing_options,
     planform_options,
+    shape_options,
     solver_options,
     with_others,
     with_reynolds,
@@ -32,11 +34,13 @@ if TYPE_CHECKING:
 
 MOST_SAMPLED = 100_000
 _FLOW = ("mach", "alpha_deg", "reynolds")
+_REFERENCE = {"area": 1.0, "length": 1.0, "moment_point": [0.0, 0.0, 0.0]}
 _MORE_TIME = "Allow a solve more time with --max-minutes."
 
 
 @click.command()
 @planform_options
+@shape_options
 @flight_options
 @click.option(
     "--table",
@@ -103,7 +107,8 @@ def solve(
     if table:
         cases = _table_cases(table, given, length)
     elif given or length is not None:
-        option = OPTIONS[next(iter(given))] if given else "--length"
+        options = OPTIONS | {name: option for name, (option, _) in SHAPE_OPTIONS.items()}
+        option = options[next(iter(given))] if given else "--length"
         raise UsageError(f"--sample draws every value itself, so leave out {option}")
     else:
         cases = _sampled_cases(sample or 0, seed or 0)
@@ -130,7 +135,6 @@ def _whole_case(given: dict[str, float], length: float | None) -> dict[str, floa
 
 
 def _write_case(case: Mapping[str, float], mesh: str, out: Path | None, as_json: bool) -> None:
-    from airfoilopt.su2.config import FLOOR_MACH
     from airfoilopt.su2.mesh import MeshError
     from blendednet.rans.solver import AircraftProblem
 
@@ -140,10 +144,19 @@ def _write_case(case: Mapping[str, float], mesh: str, out: Path | None, as_json:
         points = len(problem.write_case(out).points)
     except MeshError as error:
         raise DataError(f"The aircraft cannot be meshed: {error}") from None
-    lines = [f"Wrote a half model of {points:,} points to {out}. Solve it there with: SU2_CFD case.cfg"]
+    surface = shlex.quote(str(out / "surface.vtu"))
+    convert = f"blendednet convert surfaces --source {surface} --alpha {case['alpha_deg']:g} --ref-area 0.5"
+    lines = [
+        f"Wrote a half model of {points:,} points to {out}. Solve it there with: SU2_CFD case.cfg",
+        f"Then make a dataset of it with: {convert} --out DIR",
+    ]
+    if problem.solved_area != 1:
+        lines.append(f"SU2's own coefficients will be on the wing's area, {problem.solved_area:.4f}.")
     if problem.pressure_scale != 1:
-        lines.append(f"It is set to Mach {FLOOR_MACH}. Multiply its cp by {problem.pressure_scale:.4f}.")
-    document = {"mesh": mesh, "points": points, "pressure_scale": problem.pressure_scale, "out": str(out)}
+        solved_mach = problem.solved_flow.mach
+        lines.append(f"It is set to Mach {solved_mach}. Multiply its cp by {problem.pressure_scale:.4f}.")
+    document = {"mesh": mesh, "points": points, "pressure_scale": problem.pressure_scale}
+    document |= {"solved_area": problem.solved_area, "out": str(out)}
     _report(document, lines, as_json)
 
 
@@ -152,12 +165,13 @@ def _solve_one(
 ) -> None:
     from airfoilopt.su2.batch import solve_all
     from airfoilopt.su2.run import require_converged
-    from blendednet.rans.solver import AircraftProblem
+    from blendednet.rans.solver import USUAL_DRAG_ERRORS, AircraftProblem
 
     choose_folder(out, "solution")  # A folder that is taken is refused before the solve, not after it.
     [(solution, log)] = solve_all([AircraftProblem.of(case, mesh)], solving)
     document = solution.forces | solution.model_dump(include={"status", "iterations"})
-    document |= {"mesh": mesh, "conditions": dict(case), "log": str(log)}
+    document |= {"mesh": mesh, "usual_drag_error": USUAL_DRAG_ERRORS[mesh], "reference": _REFERENCE}
+    document |= {"conditions": dict(case), "log": str(log)}
     if solution.status != "converged":
         _report(document, [], as_json)
     if solution.status == "timed out":
@@ -169,8 +183,19 @@ def _solve_one(
     out = choose_folder(out, "solution")  # Another solve may have ended meanwhile.
     solution.write_surface(out / "surface.vtp", case)
     write_files(out, {"surface.png": picture})
-    lines = [title, *force_lines(solution.forces), f"Wrote surface.vtp and surface.png to {out}"]
+    lines = [title, *force_lines(solution.forces), *_basis_lines(mesh)]
+    lines.append(f"Wrote surface.vtp and surface.png to {out}")
     _report(document | {"out": str(out)}, lines, as_json)
+
+
+def _basis_lines(mesh: str) -> list[str]:
+    """Say what the coefficients refer to, and how far the mesh usually puts the drag off."""
+    from blendednet.rans.solver import USUAL_DRAG_ERRORS
+
+    return [
+        "The reference length is the centreline, the reference area is its square, and CM is about the nose.",
+        f"In attached flow, this mesh usually makes CD about {USUAL_DRAG_ERRORS[mesh]:.0%} too high.",
+    ]
 
 
 def _picture(solution: "AircraftSolution", case: Mapping[str, float], title: str) -> bytes:
@@ -226,6 +251,7 @@ def _solve_campaign(
     convert = f"blendednet convert surfaces --source {shlex.quote(str(out))} --out DIR"
     lines = [
         f"{len(campaign.converged)} of {len(cases)} cases converged on the {mesh} mesh, and are in {out}",
+        *_basis_lines(mesh),
         f"Make a dataset of them with: {convert}",
     ]
     _report(document, lines, as_json)

@@ -54,7 +54,6 @@ class Demo(Builder):
         **_: Any,
     ) -> Job:
         """Prepare to make a synthetic release, and to convert it as a real one is converted."""
-        from blendednet.demo.release import DemoRelease
-        from blendednet.release.made import MadeJob
+        from blendednet.demo.release import DemoJob, DemoRelease
 
-        return MadeJob(DemoRelease(train, test, points, seed), synthetic=True)
+        return DemoJob(DemoRelease(train, test, points, seed))

@@ -48,7 +48,7 @@ MARGIN, GAP, TITLE_HEIGHT, BAR_WIDTH = 0.25, 0.15, 0.3, 1.25
 
 
 @dataclass(frozen=True)
-class Scale:
+class ColourScale:
     """The values that a matplotlib colour map, named by `colours`, runs between."""
 
     label: str
@@ -62,7 +62,7 @@ class Scale:
         return colormaps[self.colours](np.linspace(0, 1, BANDS), bytes=True)[:, :3]
 
 
-def field_scale(label: str, colours: str, values: np.ndarray, areas: np.ndarray) -> Scale:
+def field_scale(label: str, colours: str, values: np.ndarray, areas: np.ndarray) -> ColourScale:
     """Choose a scale for (N,) values that a few extreme points cannot wash out.
 
     It leaves out 1% of the area at each end. Meshes crowd at edges, so counting points would mislead.
@@ -71,16 +71,16 @@ def field_scale(label: str, colours: str, values: np.ndarray, areas: np.ndarray)
     if low == high:
         low, high = float(values.min()), float(values.max())
     if low < high:
-        return Scale(label, colours, low, high)
+        return ColourScale(label, colours, low, high)
     padding = abs(low) / 10 or 1
-    return Scale(label, colours, low - padding, high + padding)
+    return ColourScale(label, colours, low - padding, high + padding)
 
 
-def error_scale(label: str, errors: np.ndarray, areas: np.ndarray, field: Scale) -> Scale:
+def error_scale(label: str, errors: np.ndarray, areas: np.ndarray, field: ColourScale) -> ColourScale:
     """Choose a scale that is centred on zero. If there is no error at all, it spans 1% of the field's."""
     (limit,) = _area_quantiles(np.abs(errors), areas, 1 - TAIL)
     limit = limit or float(np.abs(errors).max()) or (field.high - field.low) / 100
-    return Scale(label, "RdBu_r", -limit, limit)
+    return ColourScale(label, "RdBu_r", -limit, limit)
 
 
 def _area_quantiles(values: np.ndarray, areas: np.ndarray, *shares: float) -> list[float]:
@@ -92,7 +92,7 @@ class Layer(NamedTuple):
 
     title: str
     values: np.ndarray
-    scale: Scale
+    scale: ColourScale
 
 
 class Footer(NamedTuple):
@@ -159,7 +159,7 @@ class PicturedCase:
             layers.append(Layer(f"Error{suffix}", error, scale_of_errors))
         return layers
 
-    def _scale(self, name: str, values: np.ndarray) -> Scale:
+    def _scale(self, name: str, values: np.ndarray) -> ColourScale:
         colours = "RdYlBu_r" if name == "cp" else "viridis"
         return field_scale(LABELS.get(name, name), colours, values, self.row["areas"])
 
@@ -285,7 +285,7 @@ def _place_image(sheet: Sheet, rgb: np.ndarray, left: float, top: float, width: 
     figure.add_artist(image)
 
 
-def _colour_bar(sheet: Sheet, left: float, top: float, height: float, scale: Scale) -> None:
+def _colour_bar(sheet: Sheet, left: float, top: float, height: float, scale: ColourScale) -> None:
     """Draw a scale in the middle 80% of this height, with a few round values and its label on the right."""
     top, height = top + 0.1 * height, 0.8 * height
     _place_image(sheet, scale.band_colours[::-1, None], left + 0.05, top, 0.15, height)

@@ -1,36 +1,31 @@
-"""The solved cases behind `blendednet-rans`: a Parquet file for each Latin hypercube of 50 cases.
+"""The solved cases behind `blendednet-rans` and `blendednet-wings`: a Parquet file for each 50 cases.
 
 `python -m blendednet.rans.batches NUMBER...` solves those batches and adds their files to the package.
 """
 
 import io
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import click
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numcodecs import BitRound
 
 from airfoilopt.su2.batch import Solving, solve_all
-from blendednet.cases.assembly import Facts
-from blendednet.mesh.write import legacy_vtk_bytes
-from blendednet.rans.mesh import RESOLUTIONS, whole_surface
-from blendednet.rans.solver import AircraftProblem
-from blendednet.release.made import MadeCase, MadeJob, MadeRelease
-from blendednet.sampling import sample_cases
-from hub.builder import Assembly
+from blendednet.rans.builder import RANS_BATCHES
+from blendednet.rans.mesh import FIELDS, RESOLUTIONS
+from blendednet.rans.solver import AircraftProblem, AircraftSolution
+from blendednet.sampling import BLENDED_WING_BOUNDS, PLAIN_WING_BOUNDS, sample_cases
 from hub.cli import CONTEXT, plain_errors
-from hub.errors import UsageError
 from hub.files import write_atomically
 
 FOLDER = Path(__file__).with_name("data")
 BATCH_CASES, MESH = 50, "medium"
-# Batch n is `sample_cases(BATCH_CASES, FIRST_SEED + n)`.
-FIRST_SEED = 1000
-_TEST_EVERY = 5
+SIZE = RESOLUTIONS[MESH]
+_FIRST_SEED, _FIRST_PLAIN_SEED = 1000, 2000
+# Of a field's 23 bits of mantissa. The rest are far below a solve's own error, and would not compress.
+_KEPT_BITS = 13
 
 
 def batch_file(number: int) -> Path:
@@ -38,92 +33,71 @@ def batch_file(number: int) -> Path:
     return FOLDER / f"batch-{number:02d}.parquet"
 
 
-def split_of(number: int) -> str:
-    """Return `train` or `test`. Every fifth batch is for testing, so each split covers the design space."""
-    return "test" if number % _TEST_EVERY == 1 else "train"
+def batch_cases(number: int) -> dict[str, dict[str, float]]:
+    """Return a batch's cases by name.
 
-
-@dataclass
-class RansRelease(MadeRelease):
-    """The first `batches` batches, in the file formats of BlendedNet++."""
-
-    batches: int
-
-    def __len__(self) -> int:
-        return self.batches * BATCH_CASES
-
-    def cases(self, split: str) -> Iterator[MadeCase]:
-        """Yield the converged cases of `train` or `test`."""
-        for number in range(self.batches):
-            if split_of(number) != split:
-                continue
-            table = pq.read_table(batch_file(number))
-            for row, wall in zip(table.drop_columns("wall").to_pylist(), table["wall"], strict=True):
-                name, status = row.pop("case_name"), row.pop("status")
-                if status == "converged":
-                    yield MadeCase(name, row, _vtk_bytes(wall.values.to_numpy()))
-
-    def failures(self) -> list[dict[str, Any]]:
-        """Return the flight condition and the status of each case that did not converge."""
-        columns = ["case_name", "status", "mach", "reynolds", "alpha_deg"]
-        tables = [pq.read_table(batch_file(number), columns=columns) for number in range(self.batches)]
-        return [row for row in pa.concat_tables(tables).to_pylist() if row["status"] != "converged"]
-
-
-class RansJob(MadeJob):
-    """Converts the batches, and notes which of the sampled cases are missing."""
-
-    def __init__(self, release: RansRelease) -> None:
-        super().__init__(release, synthetic=False)
-        self._sampled, self._failures = len(release), release.failures()
-
-    def assemble(self, facts: Facts, failures: Mapping[str, str]) -> Assembly:
-        """Assemble the dataset, with a last note that names the cases without a solution."""
-        assembly = super().assemble(facts, failures)
-        described = "{case_name} ({status}; Mach {mach:.2f}, Re {reynolds:.1e}, alpha {alpha_deg:.1f})"
-        listed = ", ".join(described.format(**row) for row in self._failures)
-        note = f"{len(self._failures)} of the {self._sampled} sampled cases have no solution: {listed}"
-        return replace(assembly, notes=[*assembly.notes, note])
-
-
-def _vtk_bytes(wall: np.ndarray) -> bytes:
-    surface = whole_surface(wall.reshape(-1, RESOLUTIONS[MESH].around, 7))
-    return legacy_vtk_bytes(surface.points, surface.faces, surface.fields)
+    A batch of `blendednet-rans` is one Latin hypercube. A later one is two: of blended and of plain wings.
+    """
+    if number < RANS_BATCHES:
+        samples = {"case": sample_cases(BATCH_CASES, _FIRST_SEED + number)}
+    else:
+        samples = {
+            "blended": sample_cases(BATCH_CASES // 2, _FIRST_SEED + number, BLENDED_WING_BOUNDS),
+            "plain": sample_cases(BATCH_CASES // 2, _FIRST_PLAIN_SEED + number, PLAIN_WING_BOUNDS),
+        }
+    in_order = [(kind, case) for kind, cases in samples.items() for case in cases]
+    return {f"{kind}_{index:04d}": case for index, (kind, case) in enumerate(in_order, number * BATCH_CASES)}
 
 
 def solve_batch(number: int, solving: Solving) -> bytes:
     """Solve a batch, and return its file. A case that failed keeps its row, without forces or a wall."""
-    cases = sample_cases(BATCH_CASES, FIRST_SEED + number)
-    problems = [AircraftProblem.of(case, MESH) for case in cases]
+    cases = batch_cases(number)
+    problems = [AircraftProblem.of(case, MESH) for case in cases.values()]
     solutions = [solution for solution, _ in solve_all(problems, solving)]
+    columns = dict.fromkeys(name for case in cases.values() for name in case)
     rows = []
-    for index, (case, solution) in enumerate(zip(cases, solutions, strict=True)):
-        outcome = solution.model_dump(include={"status", "cl", "cd", "cm"})
-        rows.append({"case_name": f"case_{number * BATCH_CASES + index:04d}", **case, **outcome})
-    walls = pa.array([np.ravel(solution.wall).astype(np.float32) for solution in solutions])
+    for (name, case), solution in zip(cases.items(), solutions, strict=True):
+        outcome = solution.model_dump(include={"status", "cl", "cd", "cm", "iterations"})
+        rows.append({"case_name": name, **columns, **case, **outcome})
+    walls = pa.array([_stored_wall(solution) for solution in solutions])
     content = io.BytesIO()
     pq.write_table(
         pa.Table.from_pylist(rows).append_column("wall", walls),
         content,
         compression="zstd",
+        compression_level=15,
         use_dictionary=False,
         use_byte_stream_split=["wall.list.element"],
     )
     return content.getvalue()
 
 
+def _stored_wall(solution: AircraftSolution) -> np.ndarray:
+    """Return the wall's seven columns one after another, with rounded fields."""
+    columns = np.array(solution.wall, np.float32).reshape(-1, 7).T.copy()
+    rounding = BitRound(_KEPT_BITS)
+    columns[FIELDS] = rounding.decode(rounding.encode(columns[FIELDS]))
+    return columns.ravel()
+
+
+def read_walls(number: int) -> list[np.ndarray]:
+    """Return each case's wall, as `whole_surface` takes it. That of a failed case is empty."""
+    walls = pq.read_table(batch_file(number), columns=["wall"])["wall"]
+    return [wall.values.to_numpy().reshape(7, -1).T for wall in walls]
+
+
 @click.command(context_settings=CONTEXT)
 @click.argument("numbers", type=click.IntRange(0, 99), nargs=-1, required=True)
 @click.option("--workers", type=click.IntRange(1), help="Solves at once. [default: the cores]")
 def main(numbers: tuple[int, ...], workers: int | None) -> None:
-    """Solve batches of blendednet-rans. Run it again to resume."""
+    """Solve the batches that the package lacks. Run it again to resume."""
     with plain_errors():
-        if released := [batch_file(number) for number in numbers if batch_file(number).exists()]:
-            raise UsageError(f"{released[0]} exists, and a batch is never rewritten")
         FOLDER.mkdir(exist_ok=True)
         for number in numbers:
-            # So long a limit that the machine's speed never decides which cases there are.
-            write_atomically(batch_file(number), solve_batch(number, Solving(minutes=600, workers=workers)))
+            if not batch_file(number).exists():
+                # So long a limit that the machine's speed never decides which cases there are.
+                content = solve_batch(number, Solving(minutes=600, workers=workers))
+                write_atomically(batch_file(number), content)
 
 
 if __name__ == "__main__":

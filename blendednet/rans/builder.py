@@ -6,11 +6,23 @@ from typing import Any
 
 from blendednet.cases.description import PARTITIONS, RELEASE_COLUMNS
 from blendednet.cases.facts import AircraftFacts
+from blendednet.rans.folder import MACH_FLOORS
 from blendednet.release.builders import UNIT_REFERENCE
 from hub.builder import About, Builder, Job
 
 # More batches are another data version.
-BATCHES = 11
+RANS_BATCHES = 11
+
+_PLANFORM = ("b1", "b2", "b3", "c2", "c3", "c4", "x3", "s1", "s3")
+_FLIGHT_AND_FORCES = ("reynolds", "mach", "alpha_deg", "cl", "cd", "cm")
+_FAULTS = (
+    "The solver is SU2 8.5 with Spalart-Allmaras, on `--mesh medium`: a half model of 20,412 points, with y+ "
+    "near 1. In attached flow, drag is about 4% above its limit on ever finer meshes.",
+    "Dissipation rises smoothly from an alpha of 6 degrees to 11, and from -5 to -10, since separated flows "
+    "do not settle without it. Their drag is less accurate, and a stalled flow may have other steady states.",
+    "Below Mach 0.2 the flow was solved at 0.2, and its pressures were scaled by linear theory.",
+    "Stalled flows that did not settle are missing.",
+)
 
 
 class Rans(Builder):
@@ -18,8 +30,8 @@ class Rans(Builder):
 
     about = About(
         name="blendednet-rans",
-        version="1.0.0",
-        summary="Blended wing bodies solved by SU2 on a coarse mesh. Not BlendedNet++. Needs no download.",
+        version="2.0.0",
+        summary="Blended wing bodies solved by SU2 on a small mesh. Not BlendedNet++. Needs no download.",
         licence="CC0 1.0",
         citation="",
         configs=("fields", "scalars"),
@@ -27,22 +39,13 @@ class Rans(Builder):
         licence_id="cc0-1.0",
         bundled=True,
         columns=RELEASE_COLUMNS,
-        facts=asdict(AircraftFacts(lofted=True, mach_floor=0.3)),
-        faults=(
-            UNIT_REFERENCE,
-            "The mesh, `--mesh medium`, is coarse by any standard: a half model of 24,100 points, "
-            "with y+ near 2, solved by SU2 8.5 with Spalart-Allmaras. "
-            "One of 81,000 points gives about 3% less lift and 10 counts less drag.",
-            "On 24 real BlendedNet rows above Mach 0.38, the same method is off by 0.0032 in CL and 12.6 "
-            "counts in CD on average. Near the stall it lifts more than FUN3D does.",
-            "Below Mach 0.3 the flow was solved at 0.3, and its pressures were scaled by linear theory.",
-            "Stalled flows without a steady state are missing, so high angles of attack are thinly covered.",
-        ),
+        facts=asdict(AircraftFacts(lofted=True, mach_floor=MACH_FLOORS[2])),
+        faults=(UNIT_REFERENCE, *_FAULTS),
     )
     needs_source = False
 
     def job(self, source: Path | None, **_: Any) -> Job:
         """Return the job. It needs no source."""
-        from blendednet.rans.batches import RansJob, RansRelease
+        from blendednet.rans.job import RansJob
 
-        return RansJob(RansRelease(BATCHES))
+        return RansJob(RANS_BATCHES, (*_PLANFORM, "alt_kft", *_FLIGHT_AND_FORCES))

@@ -1,18 +1,18 @@
 """Solve many cases into a folder: a surface for each that converged, and a log for each that did not."""
 
 import csv
+import io
 import re
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from airfoilopt.su2.batch import Solving, solve_all
+from airfoilopt.su2.batch import Solving, solve_each
 from blendednet.cases.names import WINDOWS_DEVICE
-from blendednet.planform import PARAMETERS, geometry_id
+from blendednet.planform import PLAIN_WING_PARAMETERS, SHAPE, geometry_id, shape_of
 from blendednet.rans.folder import (
     CASES_FILE,
     FAILED_FILE,
@@ -24,17 +24,25 @@ from blendednet.rans.folder import (
 )
 from blendednet.rans.solver import METHOD_VERSION, AircraftProblem, AircraftSolution
 from blendednet.release.rows import FLIGHT, FORCES, in_fractions, problems_in
-from blendednet.tables import KnownCases, Row, read_table_file
+from blendednet.tables import KnownCases, Row, Table, read_table_file
+from blendednet.tables.columns import canonical_name, snake_case
+from blendednet.tables.numbers import looks_numeric
 from hub.errors import DataError, UsageError
 from hub.files import write_atomically
 from hub.folders import claim
-from hub.text import csv_bytes
+from hub.progress import say
+from hub.text import some
 
-_INPUTS = (*PARAMETERS, *FLIGHT)
+_INPUTS = (*SHAPE, *FLIGHT)
+_RESULTS = ("status", "geometry", *FORCES)
 _SECONDS_BETWEEN_TABLES = 30
 _LONGEST_NAME_BYTES = 200
-# The table reader would take a last row called min or max for a summary. In a sweep, it is one more case.
-_SWEEP_ROWS = KnownCases(count_among=lambda cells: 0, has=lambda name: name.lower() in ("min", "max"))
+_REMARK = re.compile(r"\W+\s")
+_RADIANS = re.compile(r"_rad(ian)?s?$")
+_ANGLE_WORDS = re.compile(r"(_angle)?(_deg(ree)?s?|_rad(ian)?s?)?$")
+
+Rows = dict[str, dict[str, Any]]
+"""A case's name -> its row."""
 
 
 def read_cases(
@@ -51,23 +59,62 @@ def read_cases(
         constants: Values for columns that the table lacks.
         completed: Adds to a case what follows from its other values, or raises `DataError`.
     """
-    table = read_table_file(path, keys=("case_name", "geometry", "b1"), cases=_SWEEP_ROWS)
-    if repeated := [name for name in constants if name in table.number_columns]:
+    table = _read_sweep(path)
+    columns = _input_columns(table)
+    if repeated := [name for name in constants if name in columns]:
         raise UsageError(f"{path} has a column for {repeated[0]}, so leave out that option")
     cases, taken = {}, set()
     for row, name in zip(table.rows, _names(table.rows), strict=True):
         try:
             # Some file systems ignore letter case.
             if name.casefold() in taken:
-                raise DataError(f"another row is called {name} too")
+                raise DataError(f"another row is called {name} too, once names are made safe for files")
             if len(name.encode()) > _LONGEST_NAME_BYTES:
                 raise DataError("its name is too long for a file")
-            cases[name] = completed(_inputs_of(row) | dict(constants))
+            cases[name] = completed(_inputs_of(row, columns) | dict(constants))
             AircraftProblem.of(cases[name])
         except DataError as error:
             raise DataError(f"{path}, line {row.line}: {error}") from None
         taken.add(name.casefold())
     return cases
+
+
+def _read_sweep(path: Path) -> Table:
+    """Read a table in which `mean` or `#1` names one more case. Only a mark and a blank begin a comment."""
+
+    def read(is_case: Callable[[str], bool]) -> Table:
+        return read_table_file(path, ("case_name", "geometry", "b1"), KnownCases(lambda _: 0, is_case))
+
+    # A remark may lack the blank, but it does not fill a row.
+    rows = [row for row in read(lambda name: not _REMARK.match(name)).rows if "row" not in row.problems]
+    table = read({label for row in rows for label in row.text.values()}.__contains__)
+    for note in table.notes:
+        say(note)
+    return table
+
+
+def _input_columns(table: Table) -> dict[str, str]:
+    """Return input -> the table's column for it. Refuse an input in radians or as text, and name the rest."""
+    # Without an aspect ratio there is no plain wing, so a column called `sweep` means something else.
+    ignored = () if "aspect_ratio" in table.number_columns else PLAIN_WING_PARAMETERS
+
+    def input_called(column: str) -> str | None:
+        quantity = _ANGLE_WORDS.sub("", snake_case(column))
+        spellings = column, f"{quantity}_deg", canonical_name(f"{quantity}_deg")
+        return next((name for name in spellings if name in _INPUTS and name not in ignored), None)
+
+    columns: dict[str, str] = {}
+    for column in (*table.number_columns, *table.ignored_columns):
+        if name := input_called(column):
+            if column in table.ignored_columns or _RADIANS.search(column):
+                heading = table.headings.get(column, column)
+                raise DataError(f"{table.name}: give the column {heading!r} as {name}, in plain numbers")
+            if columns.setdefault(name, column) != column:
+                raise DataError(f"{table.name} has two columns for {name}. Remove one.")
+    used = {*columns.values(), "c1"}
+    if unused := [heading for column, heading in table.headings.items() if column not in used]:
+        say(f"These columns do not enter the solves: {some(unused)}")
+    return columns
 
 
 def _names(rows: list[Row]) -> Iterator[str]:
@@ -89,26 +136,27 @@ def _file_stem(name: str) -> str:
     return stem if is_safe else f"case_{stem}"
 
 
-def _inputs_of(row: Row) -> dict[str, float]:
-    if problems := problems_in(row, _INPUTS):
+def _inputs_of(row: Row, columns: Mapping[str, str]) -> dict[str, float]:
+    if problems := problems_in(row, list(columns.values())):
         raise DataError(problems[0])
-    values = in_fractions(row.numbers, _INPUTS)
-    if values.pop("beta_deg"):
+    numbers = row.numbers | {name: row.numbers[column] for name, column in columns.items()}
+    known = {name: value for name, value in in_fractions(numbers, _INPUTS).items() if value is not None}
+    if known.pop("beta_deg", 0):
         raise DataError("it has sideslip, which a half model cannot solve")
-    return {name: value for name, value in values.items() if value is not None}
+    return shape_of(known) | {name: known[name] for name in FLIGHT if name in known}
 
 
 class Campaign:
     """The cases of one folder, and what has become of each so far.
 
     Attributes:
-        converged: Name -> `cl`, `cd` and `cm`.
+        converged: The names of the cases that have a result.
         failed: Name -> status.
     """
 
     def __init__(self, folder: Path, cases: Mapping[str, Mapping[str, float]], mesh: str) -> None:
         self.folder = folder
-        self.converged: dict[str, dict[str, Any]] = {}
+        self.converged: set[str] = set()
         self.failed: dict[str, str] = {}
         self._plan = CampaignPlan(
             format="blendednet campaign 1",
@@ -116,6 +164,7 @@ class Campaign:
             method_version=METHOD_VERSION,
             cases={name: dict(case) for name, case in cases.items()},
         )
+        self._new_rows: Rows = {}  # of the cases that were solved since the tables were written
         self._has_begun = False
         self._tables_due = 0.0
 
@@ -133,7 +182,7 @@ class Campaign:
                 self._keep(unsolved[index], solution, log)
 
             try:
-                solve_all([problems[name] for name in unsolved], solving, keep)
+                solve_each([problems[name] for name in unsolved], solving, keep)
             finally:
                 if self._has_begun:
                     self._write_tables()
@@ -163,51 +212,80 @@ class Campaign:
 
     def _recall_earlier_runs(self) -> None:
         """Read the folder's own tables, so that resuming needs no cache, and an interruption loses no row."""
-        for name, row in self._rows_in(CASES_FILE).items():
+        for name, row in _read_rows(self.folder / CASES_FILE).items():
             # A row that was edited beyond reading is solved again.
-            with suppress(KeyError, TypeError, ValueError):
-                if self._surface_of(name).is_file():
-                    self.converged[name] = {force: float(row[force]) for force in FORCES}
-        for name, row in self._rows_in(FAILED_FILE).items():
-            if name not in self.converged:
+            has_forces = all(looks_numeric(row.get(force) or "") for force in FORCES)
+            if name in self._plan.cases and has_forces and self._surface_of(name).is_file():
+                self.converged.add(name)
+        for name, row in _read_rows(self.folder / FAILED_FILE).items():
+            if name in self._plan.cases and name not in self.converged:
                 self.failed[name] = row.get("status", "")
-
-    def _rows_in(self, file_name: str) -> dict[str, dict[str, str]]:
-        try:
-            lines = (self.folder / file_name).read_text(encoding="utf-8-sig").splitlines()
-            rows = list(csv.DictReader(lines))
-        except (FileNotFoundError, UnicodeDecodeError, csv.Error):
-            return {}
-        return {row["case_name"]: row for row in rows if row.get("case_name") in self._plan.cases}
 
     def _keep(self, name: str, solution: AircraftSolution, log: Path) -> None:
         # The plan waits for a first result, so that a run that cannot start, as without SU2, binds nothing.
         if not self._has_begun:
             write_atomically(self.folder / PLAN_FILE, self._plan.model_dump_json(indent=1).encode())
             self._has_begun = True
+        case = self._plan.cases[name]
         if solution.status == "converged":
-            solution.write_surface(self._surface_of(name), self._plan.cases[name])
-            self.converged[name] = {force: solution.forces[force] for force in FORCES}
+            solution.write_surface(self._surface_of(name), case)
+            forces = solution.model_dump(include=set(FORCES))
+            self._new_rows[name] = {"case_name": name, "geometry": geometry_id(case), **case, **forces}
+            self.converged.add(name)
             self.failed.pop(name, None)
             self.log_of(name).unlink(missing_ok=True)
         else:
             self.log_of(name).parent.mkdir(exist_ok=True)
             shutil.copyfile(log, self.log_of(name))
+            self._new_rows[name] = {"case_name": name, "status": solution.status, **case}
             self.failed[name] = solution.status
         if monotonic() > self._tables_due:
             self._write_tables()
 
     def _write_tables(self) -> None:
-        converged_rows, failed_rows = [], []
-        for name, case in self._plan.cases.items():
-            if name in self.converged:
-                labels = {"case_name": name, "geometry": geometry_id(case)}
-                converged_rows.append({**labels, **case, **self.converged[name]})
-            elif name in self.failed:
-                failed_rows.append({"case_name": name, "status": self.failed[name], **case})
-        for file_name, rows in ((CASES_FILE, converged_rows), (FAILED_FILE, failed_rows)):
-            if rows:
-                write_atomically(self.folder / file_name, csv_bytes(rows))
-            else:
-                (self.folder / file_name).unlink(missing_ok=True)
+        """Add the new rows to the tables as they now are, so that the user's own columns stay."""
+        solved, failed = (_read_rows(self.folder / file_name) for file_name in (CASES_FILE, FAILED_FILE))
+        for name, row in self._new_rows.items():
+            earlier = failed.pop(name, {}) | solved.pop(name, {})
+            own_cells = {column: cell for column, cell in earlier.items() if column not in (*row, *_RESULTS)}
+            (failed if name in self.failed else solved)[name] = row | own_cells
+        for file_name, rows in ((CASES_FILE, solved), (FAILED_FILE, failed)):
+            in_order = [rows.pop(name) for name in self._plan.cases if name in rows]
+            _write_rows(self.folder / file_name, [*in_order, *rows.values()])
+        self._new_rows.clear()
         self._tables_due = monotonic() + _SECONDS_BETWEEN_TABLES
+
+
+def _read_rows(path: Path) -> Rows:
+    """Read one of a campaign's tables as text. Refuse one that could not be written back whole."""
+    if not path.exists():
+        return {}
+    advice = "Save it as comma-separated UTF-8, with a header above a row for each case, or move it away."
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            reader = csv.DictReader(file)
+            rows = [row for row in reader if any(row.values())]
+            headings = reader.fieldnames or []
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise DataError(f"{path} cannot be read ({error}). {advice}") from None
+    by_name = {row.get("case_name", ""): row for row in rows}
+    # The reader files the cells that lie beyond the header under None.
+    has_stray_cells = any(None in row for row in rows) or len(set(headings)) < len(headings)
+    if "case_name" not in headings or has_stray_cells or len(by_name) < len(rows):
+        raise DataError(f"{path} is no longer a table that the campaign can add to. {advice}")
+    return by_name
+
+
+def _write_rows(path: Path, rows: list[dict[str, Any]]) -> None:
+    """Write a table, or remove one that has no rows. Cells that were read from it stay as they were."""
+    if not rows:
+        path.unlink(missing_ok=True)
+        return
+    text = io.StringIO()
+    writer = csv.DictWriter(text, dict.fromkeys(name for row in rows for name in row), lineterminator="\n")
+    writer.writeheader()
+    for row in rows:
+        writer.writerow(
+            {name: f"{cell:.7g}" if isinstance(cell, float) else cell for name, cell in row.items()}
+        )
+    write_atomically(path, text.getvalue().encode())

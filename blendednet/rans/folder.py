@@ -9,6 +9,8 @@ from hub.errors import DataError
 
 PLAN_FILE, CASES_FILE, FAILED_FILE = "campaign.json", "cases.csv", "failed.csv"
 SURFACES_FOLDER, LOGS_FOLDER = "surfaces", "failed"
+MACH_FLOORS = {1: 0.3, 2: 0.2}
+"""A version of the solver's method -> the Mach number at which it solves any slower flow."""
 
 
 class CampaignPlan(BaseModel):

@@ -1,161 +1,188 @@
 """Mesh the air round the right half of an aircraft, and turn the mesh's wall back into a whole surface.
 
-Each plane of constant y holds an O-mesh, and bricks join the planes. Beyond the tip, a plane holds the O-mesh
-of a slit whose two sides share their points. That closes the tip.
+The wall is a mesh of quadrilaterals, and each layer out to the far field is a larger copy of it. Along the
+wing, a layer has a ring in each plane of constant y, from that section's O-mesh. A round cap closes the last.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
-from airfoilopt.su2.mesh import SLIT, Y_PLUS, ConformalMap, MeshError, ring_quads, wall_spacing
-from blendednet.aircraft import Aircraft, chord_fraction
-from blendednet.loft import right_rings, ring_faces
+from airfoilopt.geometry import to_points
+from airfoilopt.su2.mesh import ConformalMap, MeshError, ring_quads, stretched, wall_spacing
+from blendednet.aircraft import Aircraft
+from blendednet.loft import right_rings, sheet_triangles
 from blendednet.mesh.surface import Surface, make_surface
 from blendednet.planform import Planform, stations
 
 FAR_FIELD = 15
-"""In centreline lengths."""
-# The tip closes over this share of its chord.
-_TIP_LENGTH = 0.15
-# Away from the tip, the slit's chord and first layer grow by this much for each unit of span.
-_SLIT_GROWTH, _SLIT_LAYER_GROWTH = 0.3, 2e-3
+"""In centreline lengths or in half-spans, whichever is longer."""
 # How far points move from the trailing edge to the nose, and from both edges to mid-chord.
-_TOWARDS_NOSE, _TOWARDS_MIDDLE = 0.3, -0.3
+_TOWARDS_NOSE, _TOWARDS_MIDDLE = 0.2, -0.5
 _SECTION_POINTS = 161
 
 # The columns of a solved wall.
 POINT, CP, CF = slice(0, 3), 3, slice(4, 7)
-_FIELDS = slice(3, 7)
+FIELDS = slice(3, 7)
 _MIRROR = np.array([1, -1, 1, 1, 1, -1, 1])
 
 
 @dataclass(frozen=True)
 class Resolution:
-    """How many points a mesh has in each direction. Its `repr` is part of a solve's key in the cache."""
+    """How many points a mesh has in each direction, and how the points of each layer are numbered.
+
+    Its `repr` is part of a solve's key in the cache.
+    """
 
     around: int
     layers: int
     segments: tuple[int, int, int]
     """Intervals along the span of the body, the blend and the outer wing."""
-    beyond_tip: int
-    linear_iterations: int
-    """In each step of the solver. With too few for its mesh, a solve stalls."""
+    over_tip: int
+    """Intervals from the upper side to the lower, over the cap. It is even."""
+
+    @cached_property
+    def rings(self) -> np.ndarray:
+        """The (rings, around) point numbers: outward from y = 0, and forward from the tail over the top."""
+        return np.arange((sum(self.segments) + 1) * self.around).reshape(-1, self.around)
+
+    @cached_property
+    def cap(self) -> np.ndarray:
+        """The cap's grid of point numbers: from top to bottom, and from tail to nose. Its rim is a ring."""
+        half = self.over_tip // 2
+        along = np.arange(half, self.around // 2 - half + 1)
+        down = np.arange(self.over_tip + 1)
+        tip = self.rings[-1]
+        cap = np.empty((len(down), len(along)), int)
+        cap[0], cap[-1] = tip[along], tip[-along]
+        cap[:, 0], cap[:, -1] = tip[along[0] - down], tip[along[-1] + down]
+        inside = cap[1:-1, 1:-1]
+        inside[:] = self.rings.size + np.arange(inside.size).reshape(inside.shape)
+        return cap
+
+    @property
+    def quads(self) -> np.ndarray:
+        """The (K, 4) point numbers of a layer's quadrilaterals, wound into the aircraft."""
+        cap = self.cap
+        on_cap = np.stack([cap[:-1, :-1], cap[1:, :-1], cap[1:, 1:], cap[:-1, 1:]], axis=-1)
+        return np.concatenate([ring_quads(self.rings), on_cap.reshape(-1, 4)])
+
+    @property
+    def triangles(self) -> np.ndarray:
+        """The (M, 3) point numbers of the wall's triangles, wound outward."""
+        nose = self.around // 2
+        from_the_nose = np.arange(nose + 1)
+        upper = sheet_triangles(self.rings[:, nose - from_the_nose])
+        lower = sheet_triangles(self.rings[:, from_the_nose - nose])[:, ::-1]
+        # The cap's lower half mirrors its upper half, as the wing's does.
+        middle = self.over_tip // 2
+        upper_cap = sheet_triangles(self.cap[: middle + 1, ::-1])
+        lower_cap = sheet_triangles(self.cap[: middle - 1 : -1, ::-1])[:, ::-1]
+        return np.concatenate([upper, lower, upper_cap, lower_cap])
 
 
 RESOLUTIONS = {
-    "coarse": Resolution(32, 20, (2, 2, 5), 3, linear_iterations=8),
-    "medium": Resolution(48, 28, (3, 3, 7), 4, linear_iterations=12),
-    "fine": Resolution(72, 42, (5, 4, 11), 6, linear_iterations=30),
+    "coarse": Resolution(32, 20, (2, 2, 5), 2),
+    "medium": Resolution(48, 28, (3, 3, 7), 4),
+    "fine": Resolution(72, 42, (5, 4, 11), 6),
 }
 
 
 @dataclass(frozen=True)
 class VolumeMesh:
-    """A structured mesh of bricks, with lengths in centreline lengths."""
+    """A mesh of bricks, with lengths in centreline lengths. Its points are numbered from the wall outward."""
 
-    points: np.ndarray
-    """(N, 3)."""
-    grid: np.ndarray
-    """(planes, layers, around) point numbers: outward from y = 0 and from the wall, and from the tail."""
-    wing_planes: int
-    """How many planes cut the aircraft. The next one closes its tip."""
+    layers: np.ndarray
+    """(layers, points a layer, 3)."""
+    size: Resolution
+
+    @property
+    def points(self) -> np.ndarray:
+        """The (N, 3) coordinates."""
+        return self.layers.reshape(-1, 3)
+
+    @property
+    def grid(self) -> np.ndarray:
+        """The (layers, points a layer) point numbers."""
+        return np.arange(len(self.points)).reshape(self.layers.shape[:2])
 
     @property
     def bricks(self) -> np.ndarray:
         """The (M, 8) point numbers of each brick's corners."""
-        quads = np.array([ring_quads(plane) for plane in self.grid])
-        return np.concatenate([quads[1:], quads[:-1]], axis=-1).reshape(-1, 8)
-
-    @property
-    def wall(self) -> np.ndarray:
-        """The (wing_planes + 1, around) point numbers on the aircraft, a ring a plane."""
-        return self.grid[: self.wing_planes + 1, 0]
+        quads = self.grid[:, self.size.quads]
+        return np.concatenate([quads[:-1], quads[1:]], axis=-1).reshape(-1, 8)
 
     @property
     def markers(self) -> dict[str, np.ndarray]:
         """The (K, 4) quadrilaterals of each boundary, by its name in SU2's settings."""
-        far_field = np.concatenate([ring_quads(self.grid[:, -1]), ring_quads(self.grid[-1])])
-        return {"wall": ring_quads(self.wall), "farfield": far_field, "symmetry": ring_quads(self.grid[0])}
+        wall, far_field = self.grid[[0, -1]][:, self.size.quads]
+        return {"wall": wall, "farfield": far_field, "symmetry": ring_quads(self.grid[:, self.size.rings[0]])}
 
 
 def volume_mesh(aircraft: Aircraft, planform: Planform, reynolds: float, size: Resolution) -> VolumeMesh:
     """Mesh the air round the planform's aircraft, or raise `MeshError`."""
-    even = 2 * np.pi * np.arange(size.around) / size.around
-    around = even + _TOWARDS_NOSE * np.sin(even) + _TOWARDS_MIDDLE * np.sin(2 * even) / 2
-    first_layer = Y_PLUS * wall_spacing(reynolds)
-    wing_y = right_rings(stations(planform), size.segments)
-    cuts = aircraft.cut(planform, wing_y)
+    outline = stations(planform)
+    y = right_rings(outline, size.segments)
+    cuts = aircraft.cut(planform, y)
     if not (cuts.chord.real > 0).all():
         raise MeshError("its leading and trailing edges cross")
+    first_layer = wall_spacing(reynolds)
+    far_field = FAR_FIELD * max(1, y[-1])
 
-    def plane(section: ConformalMap, leading: complex, chord: complex, thickness: float) -> np.ndarray:
-        """Return the (layers, around) places x + iz round a section whose first layer is this thick."""
-        unit_grid = section.grid(around, size.layers, thickness / abs(chord), FAR_FIELD / abs(chord))
-        return leading + chord * unit_grid
-
-    planes = []
-    for shares, leading, chord in zip(cuts.shares, cuts.leading, cuts.chord, strict=True):
-        planes.append(plane(_section_map(aircraft, shares), leading, chord, first_layer))
-    tip_leading, tip_chord = cuts.leading[-1], cuts.chord[-1]
-    offsets = np.geomspace(_TIP_LENGTH * abs(tip_chord), FAR_FIELD, size.beyond_tip)
-    for beyond in offsets - offsets[0]:
-        growth = _SLIT_GROWTH * beyond
-        thickness = first_layer + _SLIT_LAYER_GROWTH * beyond
-        planes.append(plane(SLIT, tip_leading - growth / 2, tip_chord + growth, thickness))
-    return _joined(np.array(planes), np.append(wing_y, wing_y[-1] + offsets), len(wing_y))
-
-
-def _section_map(aircraft: Aircraft, shares: np.ndarray) -> ConformalMap:
     # Counter-clockwise from the trailing edge is Glauert's angle run backwards.
-    angles = np.linspace(np.pi, -np.pi, _SECTION_POINTS)
-    return ConformalMap.of(np.column_stack([chord_fraction(angles), shares @ aircraft.heights(angles)]))
+    sections = aircraft.sections(cuts, np.linspace(np.pi, -np.pi, _SECTION_POINTS))
+    planes = []
+    for section, leading, chord in zip(sections, cuts.leading, cuts.chord, strict=True):
+        mapping = ConformalMap.of(to_points(section))
+        around = _angles_round(mapping, size.around)
+        # Steps that grow by one ratio in the radius itself leave enough layers for the outer flow.
+        radii = stretched(2 * (first_layer / abs(chord)), 4 * (far_field / abs(chord)), size.layers)
+        planes.append(leading + chord * mapping.grid(around, np.log1p(radii)))
+
+    places = np.concatenate(planes, axis=1)
+    rings = np.stack(np.broadcast_arrays(places.real, y.repeat(size.around), places.imag), axis=-1)
+    return VolumeMesh(np.concatenate([rings, _inside_of_cap(rings, size)], axis=1), size)
 
 
-def _joined(planes: np.ndarray, y: np.ndarray, wing_planes: int) -> VolumeMesh:
-    """Number the points of (planes, layers, around) places x + iz, counting each slit's points once."""
-    coordinates = np.stack(np.broadcast_arrays(planes.real, y[:, None, None], planes.imag), axis=-1)
-    grid = np.arange(planes.size).reshape(planes.shape)
-    _close_slits(grid[wing_planes:, 0])
-    used, numbers = np.unique(grid, return_inverse=True)
-    return VolumeMesh(coordinates.reshape(-1, 3)[used], numbers.reshape(grid.shape), wing_planes)
+def _angles_round(mapping: ConformalMap, count: int) -> np.ndarray:
+    """Return the angles on a section's circle that its points have. The middle one is the nose."""
+
+    def x_on_wall(angle: float) -> float:
+        return float(mapping.at(np.array(1j * angle)).real)
+
+    nose = minimize_scalar(x_on_wall, bounds=(np.pi - 1, np.pi + 1), method="bounded").x
+    even = 2 * np.pi * np.arange(count) / count
+    crowded = even + _TOWARDS_NOSE * np.sin(even) + _TOWARDS_MIDDLE * np.sin(2 * even) / 2
+    return crowded + (nose - np.pi) * np.sin(crowded / 2) ** 2
 
 
-def _close_slits(rings: np.ndarray) -> None:
-    """Give the lower side of each (..., around) ring of point numbers those of its upper side, in place."""
-    nose = rings.shape[-1] // 2
-    rings[..., nose + 1 :] = rings[..., nose - 1 : 0 : -1]
+def _inside_of_cap(rings: np.ndarray, size: Resolution) -> np.ndarray:
+    """Return each layer's points inside the cap: half circles from the last ring's top to its bottom."""
+    upper, lower = rings[:, None, size.cap[0, 1:-1]], rings[:, None, size.cap[-1, 1:-1]]
+    centre, upward = (upper + lower) / 2, (upper - lower) / 2
+    outward = np.linalg.norm(upward, axis=-1, keepdims=True) * [0, 1, 0]
+    turn = np.linspace(0, np.pi, size.over_tip + 1)[1:-1, None, None]
+    return (centre + upward * np.cos(turn) + outward * np.sin(turn)).reshape(len(rings), -1, 3)
 
 
-def whole_surface(wall: np.ndarray) -> Surface:
+def whole_surface(wall: np.ndarray, size: Resolution) -> Surface:
     """Mirror the wall of a solved half model into a closed surface with `cp` and `cf`.
 
-    `wall` is (rings, around, 7): x, y, z, cp and the three frictions. Its rings run from y = 0 to the slit
-    that closes the tip, and each from the trailing edge forward over the top.
+    `wall` has a row for each point of a layer: x, y, z, cp and the three frictions.
     """
-    wall = _without_edge_spikes(wall)
-    rings = np.concatenate([wall[:0:-1] * _MIRROR, wall])
-    count, around, _ = rings.shape
-    index = np.arange(count * around).reshape(count, around)
-    for tip in (0, -1):
-        _close_slits(index[tip])
-        # Its aft corner would be a fin without thickness.
-        index[tip, 0] = index[tip, 1]
-    used, numbers = np.unique(index, return_inverse=True)
-    values = rings.reshape(-1, 7)[used].astype(np.float32)
-    # A loft's rings start at the leading edge and run aft over the top.
-    from_the_nose = (around // 2 - np.arange(around)) % around
-    as_in_a_loft = numbers.reshape(count, around)[:, from_the_nose]
-    fields = {"cp": values[:, CP], "cf": values[:, CF]}
-    return make_surface(values[:, POINT], ring_faces(as_in_a_loft), fields)
-
-
-def _without_edge_spikes(wall: np.ndarray) -> np.ndarray:
-    """Give each point on a sharp edge its neighbours' fields, since those of its tiny cell mean nothing."""
     wall = wall.copy()
-    nose = wall.shape[1] // 2
-    wall[:, 0, _FIELDS] = (wall[:, 1, _FIELDS] + wall[:, -1, _FIELDS]) / 2
-    wall[-1, nose, _FIELDS] = wall[-1, nose - 1, _FIELDS]
+    tail, above, below = size.rings[:, [0, 1, -1]].T
+    # The fields of the sharp trailing edge's tiny cells mean nothing, nor do those where the cap ends in it.
+    wall[tail, FIELDS] = (wall[above, FIELDS] + wall[below, FIELDS]) / 2
+    wall[size.cap[1:-1, 1], FIELDS] = wall[size.cap[1:-1, 2], FIELDS]
     # The centreline is its own mirror image, so it has no friction to one side.
-    wall[0] = (wall[0] + wall[0] * _MIRROR) / 2
-    return wall
+    centreline = size.rings[0]
+    wall[centreline] = (wall[centreline] + wall[centreline] * _MIRROR) / 2
+
+    values = np.concatenate([wall, wall[size.around :] * _MIRROR]).astype(np.float32)
+    mirror_image = np.concatenate([centreline, np.arange(len(wall), len(values))])
+    right = size.triangles
+    faces = np.concatenate([right, mirror_image[right][:, ::-1]])
+    return make_surface(values[:, POINT], faces, {"cp": values[:, CP], "cf": values[:, CF]})

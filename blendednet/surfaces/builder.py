@@ -139,12 +139,13 @@ def _tables(source: Path, given: Path | Sequence[Path]) -> list[Path]:
 def _facts_of(plan: "CampaignPlan") -> AircraftFacts:
     """Return how a campaign's surfaces were made."""
     from blendednet.planform import PARAMETERS
+    from blendednet.rans.folder import MACH_FLOORS
     from blendednet.release.rows import FLIGHT
 
     # Any other key, such as a twist or a plain wing's aspect ratio, makes another shape than the usual loft.
     keys = {key for case in plan.cases.values() for key in case}
     is_lofted = keys <= {*PARAMETERS, *FLIGHT}
-    return AircraftFacts(lofted=is_lofted, mach_floor=0.3 if plan.method_version == 1 else 0.2)
+    return AircraftFacts(lofted=is_lofted, mach_floor=MACH_FLOORS.get(plan.method_version, 0.0))
 
 
 def _inputs(option: str | None) -> list[str] | None:

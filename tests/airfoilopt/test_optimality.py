@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from airfoilopt.optimality import cog, compare, design_gaps, iog, ricog
-from airfoilopt.optimization.record import Evaluation, OptimizationRecord, Setup
+from airfoilopt.optimization.record import FlowEvaluation, OptimizationRecord, Setup
 
 
 def test_the_gaps_by_hand():
@@ -14,7 +14,7 @@ def test_the_gaps_by_hand():
 
 
 def record(*forces):
-    steps = [Evaluation.model_construct(meets_geometry=True, cl=cl, cd=cd) for cl, cd in forces]
+    steps = [FlowEvaluation.model_construct(meets_geometry=True, cl=cl, cd=cd) for cl, cd in forces]
     return OptimizationRecord.model_construct(setup=Setup.model_construct(cl_target=1), evaluations=steps)
 
 

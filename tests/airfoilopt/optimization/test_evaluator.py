@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from airfoilopt.optimization.evaluator import Evaluator
+from airfoilopt.optimization.evaluator import FlowEvaluator
 from airfoilopt.optimization.record import OptimizationRecord
 from airfoilopt.optimization.run import make_setup
 from airfoilopt.su2.mesh import MeshSize
@@ -17,7 +17,7 @@ def test_su2s_adjoint_gradients_match_finite_differences(su2, tmp_path):
     problem = {"mach": 0.6, "reynolds": 5e6, "cl_target": 0.6, "area_ratio_min": 0.9}
     setup = make_setup(naca_shape("2412"), problem, None, MeshSize(64, 32), 10)
     point = np.array(setup.start)
-    evaluator = Evaluator(OptimizationRecord(solver="SU2", setup=setup), tmp_path, 5)
+    evaluator = FlowEvaluator(OptimizationRecord(solver="SU2", setup=setup), tmp_path, 5)
     evaluator.solver = Solver(
         evaluator.solver.folder, evaluator.solver.size, 5, CONV_CAUCHY_EPS=1e-11, ITER=3000
     )

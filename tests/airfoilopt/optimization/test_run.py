@@ -94,3 +94,14 @@ def test_a_time_limit_stops_the_run_and_does_not_steer_it(formula_solver, tmp_pa
         optimize(setup(5), tmp_path / "run", 1)
     resumed, whole = (optimize(setup(5), tmp_path / name, 1) for name in ("run", "whole"))
     assert resumed.best.point == whole.best.point
+
+
+def test_a_run_that_another_scheme_began_is_not_continued_but_a_finished_one_opens(formula_solver, tmp_path):
+    record = optimize(setup(4), tmp_path / "run", 1)
+    record.method_version = 1
+    record.save(tmp_path / "run")
+    assert optimize(setup(4), tmp_path / "run", 1) == record
+    record.ending = None
+    record.save(tmp_path / "run")
+    with pytest.raises(DataError, match="another scheme"):
+        optimize(setup(4), tmp_path / "run", 1)

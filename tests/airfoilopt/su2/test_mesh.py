@@ -23,10 +23,10 @@ def test_the_wall_is_the_airfoil_and_the_cells_fill_the_rest_out_to_100_chords(m
     assert np.abs(areas).sum() == pytest.approx(area(mesh[-1]) - area(mesh[0]))
 
 
-def test_the_first_layer_is_at_a_y_plus_near_two_and_square_to_the_wall(mesh):
+def test_the_first_layer_is_at_a_y_plus_near_one_and_square_to_the_wall(mesh):
     out, along = (mesh[1] - mesh[0])[20:170], (mesh[0, 21:171] - mesh[0, 19:169])
     # A flat plate at Re 6e6 has y+ = 1 at about 4.5e-6.
-    assert np.linalg.norm(out, axis=1).max() == pytest.approx(9e-6, rel=0.5)
+    assert np.linalg.norm(out, axis=1).max() == pytest.approx(4.5e-6, rel=0.5)
     cosines = (out * along).sum(axis=1) / np.linalg.norm(out, axis=1) / np.linalg.norm(along, axis=1)
     assert np.abs(cosines).max() < 0.03
 

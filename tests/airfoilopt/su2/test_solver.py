@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from airfoilopt.commands import EVALUATION_MESH
 from airfoilopt.su2.config import Flow
 from airfoilopt.su2.mesh import MeshSize
 from airfoilopt.su2.solver import Solver
@@ -32,9 +33,29 @@ def test_a_solve_that_is_cut_short_has_a_log_and_no_forces(su2, tmp_path):
     )
 
 
-def test_a_slow_flow_gains_no_drag_and_lifts_as_incompressible_theory_says(su2, tmp_path):
+def test_a_slow_flow_is_scaled_from_the_floor_as_incompressible_theory_says(su2, tmp_path):
     shape, size = naca_shape("0012"), MeshSize(64, 32)
-    slow, fast = (Solver(tmp_path / f"{m}", size, 5).solve(shape, Flow(m, 6e6, 4)) for m in (0.05, 0.3))
-    assert slow.cd == pytest.approx(fast.cd, rel=0.01)
+    slow, floor = (Solver(tmp_path / f"{m}", size, 5).solve(shape, Flow(m, 6e6, 4)) for m in (0.05, 0.15))
+    assert (slow.solved_mach, slow.cd) == (0.15, floor.cd)
     assert slow.cl == pytest.approx(0.44, rel=0.05)
-    assert slow.cl / fast.cl == pytest.approx(0.955, abs=0.001)
+    assert slow.cl / floor.cl == pytest.approx(0.990, abs=0.001)
+
+
+def test_the_floor_never_makes_a_subsonic_flow_sonic(su2, tmp_path, monkeypatch):
+    monkeypatch.setattr("airfoilopt.su2.solver.FLOOR_MACH", 0.65)
+    found = Solver(tmp_path, MeshSize(64, 32), 5).solve(naca_shape("0012"), Flow(0.3, 6e6, 4))
+    assert (found.solved_mach, found.cd) == (0.3, pytest.approx(0.009, rel=0.4))
+
+
+def test_steady_forces_do_not_pass_while_the_residual_stays_high(su2, tmp_path):
+    frozen = {"CFL_NUMBER": 1e-9, "CFL_ADAPT": "NO", "ITER": 60}
+    found = Solver(tmp_path, MeshSize(64, 32), 5, **frozen).solve(naca_shape("0012"), Flow(0.3, 6e6, 4))
+    assert (found.status, found.cl) == ("unconverged", None)
+
+
+def test_the_default_mesh_agrees_with_nasa_near_the_stall(su2, tmp_path):
+    found = Solver(tmp_path, MeshSize.parse(EVALUATION_MESH), 5).solve(
+        naca_shape("0012"), Flow(0.15, 6e6, 15)
+    )
+    # CFL3D on 897x257 points, from NASA's turbulence modelling resource.
+    assert (found.cl, found.cd) == (pytest.approx(1.5461, abs=0.02), pytest.approx(0.02124, rel=0.09))

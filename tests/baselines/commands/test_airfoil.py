@@ -82,6 +82,29 @@ def test_alpha_is_from_the_files_own_axis(su2, tmp_path):
     assert (tmp_path / "evaluation/cp.png").is_file()
 
 
+def test_a_lift_is_met_and_the_surface_has_its_friction(su2):
+    found = json.loads(blendednet("airfoil", "evaluate", "naca0012", *FLOW, "--cl=0.4", "--json").stdout)
+    # Thin-airfoil theory, with Prandtl and Glauert's rule, needs 3.16 degrees.
+    assert (found["cl"], found["alpha"]) == (pytest.approx(0.4, abs=0.002), pytest.approx(3.16, rel=0.1))
+    middle = pd.read_csv("evaluation/surface.csv").query("0.4 < x < 0.6")
+    # A turbulent flat plate has 0.0033 there.
+    assert middle["cf_x"].mean() == pytest.approx(0.0033, rel=0.25)
+    printed = blendednet("airfoil", "evaluate", "naca0012", *FLOW, "--cl=0.4").stdout
+    assert "about the quarter chord" in printed and "% too high" in printed
+
+
+def test_a_lift_beyond_the_stall_is_refused(monkeypatch, tmp_path):
+    def stalls_at_ten_degrees(designs, solving):
+        return [
+            (Solution(status="converged", cl=1 - abs(flow.alpha_deg - 10) / 10), tmp_path)
+            for _, flow in designs
+        ]
+
+    monkeypatch.setattr("airfoilopt.su2.solver.solve_airfoils", stalls_at_ten_degrees)
+    result = blendednet("airfoil", "evaluate", "naca0012", *FLOW, "--cl=1.5")
+    assert (result.exit_code, "may stall first" in result.stderr) == (1, True)
+
+
 def test_a_failed_solve_shows_its_log_and_gives_no_numbers(tmp_path, monkeypatch):
     monkeypatch.setenv("BLENDEDNET_SU2", str(fake_program(tmp_path / "bin", "sys.exit('SU2 has diverged')")))
     result = blendednet("airfoil", "evaluate", "0012", *FLOW, "--alpha=2", "--json")
@@ -122,7 +145,16 @@ def test_gaps_are_from_the_optimum_in_the_same_solver_and_failures_are_counted(
     assert f"entry, case {rows[0]['case_id']}: diverged" in printed
 
 
-@pytest.mark.parametrize("call", [["0012"], [*FLOW, "--alpha=1"], ["x", "--data=y", "--mach=0.5"]])
+@pytest.mark.parametrize(
+    "call",
+    [
+        ["0012"],
+        ["0012", *FLOW],
+        ["0012", *FLOW, "--alpha=1", "--cl=1"],
+        [*FLOW, "--alpha=1"],
+        ["x", "--data=y", "--mach=0.5"],
+    ],
+)
 def test_a_wrong_call_of_evaluate_solves_nothing(call):
     assert blendednet("airfoil", "evaluate", *call).exit_code == 2
 

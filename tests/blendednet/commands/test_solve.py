@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -32,16 +33,39 @@ def test_one_solve_gives_forces_a_surface_and_a_picture(su2, tmp_path):
     assert {"cp", "cf_x", "cf_y", "cf_z"} < set(surface.point_data)
     assert surface.field_data["cl"][0] == found["cl"]
     assert (tmp_path / "solution/surface.png").read_bytes().startswith(b"\x89PNG")
-    assert f"CL   {found['cl']:.5g}" in blendednet("solve", *SHAPE, *FLIGHT, "--alpha=3").stdout
+    printed = blendednet("solve", *SHAPE, *FLIGHT, "--alpha=3").stdout
+    assert all(part in printed for part in (f"CL   {found['cl']:.5g}", "about the nose", "% too high"))
 
 
-def test_the_written_case_runs_in_su2_alone(su2):
-    assert blendednet("solve", *SHAPE, *FLIGHT, "--alpha=3", "--case-only").exit_code == 0
+def test_washout_and_a_raised_elevon_cost_lift_and_pitch_the_nose_up(su2):
+    plain, *changed = (
+        json.loads(blendednet("solve", *SHAPE, *FLIGHT, "--alpha=3", *options, "--json").stdout)
+        for options in ([], ["--twist=-5"], ["--elevon=-8"])
+    )
+    for found in changed:
+        assert (found["cl"] < plain["cl"] - 0.01, found["cm"] > plain["cm"] + 0.01) == (True, True)
+
+
+def test_the_written_case_runs_in_su2_alone_and_converts_as_the_command_says(su2):
+    printed = blendednet("solve", *SHAPE, *FLIGHT, "--alpha=3", "--case-only").stdout
     run = {"cwd": "su2-case", "env": os.environ | ENVIRONMENT, "check": True, "capture_output": True}
     subprocess.run([su2 / "SU2_CFD", "case.cfg"], **run)
     history = pd.read_csv("su2-case/history.csv", skipinitialspace=True).rename(columns=str.strip)
     ours = json.loads(blendednet("solve", *SHAPE, *FLIGHT, "--alpha=3", "--json").stdout)
     assert history["CL"].iloc[-1] == pytest.approx(ours["cl"])
+
+    assert blendednet(*shlex.split(printed.partition("with: blendednet")[2])).exit_code == 0
+    (case,) = next(rows for rows in load_dataset("DIR").values() if len(rows))
+    assert (case["cl_surface"], case["cm_surface"]) == pytest.approx((ours["cl"], ours["cm"]), abs=0.003)
+    assert case["cd_surface"] == pytest.approx(ours["cd"], abs=0.001)
+
+
+def test_a_campaigns_cases_convert_whatever_they_are_called(su2):
+    names = ["flow", "inlet", "mean", "surface 1"]
+    pd.DataFrame([{"case": name, **PLANFORM, "alpha": 3} for name in names]).to_csv("table.csv", index=False)
+    assert "4 of 4" in blendednet("solve", "--table=table.csv", *FLIGHT, "--out=runs", "--workers=1").stdout
+    assert blendednet("convert", "surfaces", "--source=runs", "--out=built", "--workers=1").exit_code == 0
+    assert [case for rows in load_dataset("built").values() for case in rows["case_id"]] == names
 
 
 def test_a_campaign_counts_its_failures_converts_without_options_and_grows(su2, tmp_path):
@@ -83,7 +107,7 @@ def test_each_row_gets_its_own_reynolds_number_and_a_time_limit_names_its_option
         for index in range(len(problems)):
             on_solved(index, AircraftSolution(status="timed out"), __file__)
 
-    monkeypatch.setattr("blendednet.rans.campaign.solve_all", time_out)
+    monkeypatch.setattr("blendednet.rans.campaign.solve_each", time_out)
     pd.DataFrame([PLANFORM | {"Mach": mach} for mach in (0.2, 0.4)]).to_csv("table.csv", index=False)
     call = ["solve", "--table=table.csv", "--alpha=3", "--altitude=0", "--out=runs"]
     assert "line 2: it lacks a value" in blendednet(*call).stderr
@@ -121,6 +145,7 @@ def test_a_case_that_cannot_be_meshed_says_so():
         ([*SHAPE[1:], *FLIGHT, "--alpha=1"], "lacks b1"),
         (["--sample=2"], "needs --out"),
         (["--sample=2", "--out=x", "--mach=0.3"], "leave out --mach"),
+        (["--sample=2", "--out=x", "--twist=2"], "leave out --twist"),
         (["--sample=2", "--out=x", "--length=2"], "leave out --length"),
         ([*SHAPE, *FLIGHT, "--alpha=1", "--out=."], "already holds files"),
         ([*SHAPE, "--mach=0.3", "--alpha=1", "--altitude=10"], "or --altitude with --length"),

@@ -45,6 +45,34 @@ def test_names_are_kept_unless_a_path_or_a_spreadsheet_would_act_on_them(read):
         assert list(read(f"case,{HEADER}", *(f"{name},{ROW}" for name in spelling))) == expected
 
 
+def test_no_row_vanishes_for_its_name(read, capsys):
+    names = ["#1", "!new", "%5 thicker", "# switched off", "first", "mean", "sum"]
+    cases = read(f"case,{HEADER}", "# A remark, with a comma", *(f"{name},{ROW}" for name in names))
+    assert list(cases) == ["_1", "_new", "_5 thicker", "first", "mean", "sum"]
+    assert "left out: line 6 # switched off" in capsys.readouterr().err
+
+
+def test_a_table_of_numbered_rows_is_read_and_a_broken_one_is_reported(read, capsys):
+    assert list(read(f"case,{HEADER}", "#remark", f"#1,{ROW}", f"#2,{ROW},7")) == ["_1"]
+    assert "left out: line 4 #2" in capsys.readouterr().err
+
+
+def test_a_nameless_row_that_is_commented_out_is_reported(read, capsys):
+    assert len(read(HEADER, ROW, f"#{ROW}")) == 1
+    assert "left out: line 3" in capsys.readouterr().err
+
+
+def test_twist_and_an_elevon_are_read_and_other_columns_are_named(read, capsys):
+    (case,) = read(f"{HEADER},Twist angle,Elevon (deg),Sweep,alpha_stall", f"{ROW},-3,5,30,7").values()
+    assert case == pytest.approx(PLANFORM | FLIGHT | {"alpha_deg": 4, "twist_deg": -3, "elevon_deg": 5})
+    assert "do not enter the solves: Sweep, alpha_stall" in capsys.readouterr().err
+
+
+def test_a_table_of_plain_wings_is_read(read):
+    (case,) = read("Aspect ratio,taper,sweep,alpha", "8,0.5,20,3").values()
+    assert case == FLIGHT | {"aspect_ratio": 8, "taper": 0.5, "sweep_deg": 20, "alpha_deg": 3}
+
+
 def test_rows_without_a_case_name_are_named_after_their_design(read):
     assert list(read(f"design,{HEADER}", *(f"{name},{ROW}" for name in "ABA"))) == ["A", "B", "A (2)"]
 
@@ -55,6 +83,10 @@ def test_rows_without_a_case_name_are_named_after_their_design(read):
         ([f"case,{HEADER}", f"A,{ROW}", f"a,{ROW}"], "line 3: another row is called a"),
         ([HEADER, ROW, ROW.replace(",4", ",40", 3)[:-2] + "x"], "line 3: alpha_deg"),
         ([f"{HEADER},beta", f"{ROW},2"], "sideslip"),
+        ([f"{HEADER},beta (rad)", f"{ROW},0.1"], "as beta_deg, in plain numbers"),
+        ([f"{HEADER},Sideslip angle (rad)", f"{ROW},0.1"], "as beta_deg"),
+        ([f"{HEADER},twist", f"{ROW},-3°"], "as twist_deg, in plain numbers"),
+        ([f"{HEADER},twist_rad", f"{ROW},0.1"], "as twist_deg"),
         ([f"{HEADER},Mach", f"{ROW},0.4"], "has a column for mach"),
         ([HEADER.removesuffix(",alpha"), ROW.removesuffix(",4")], "line 2: A solve also needs alpha_deg"),
     ],
@@ -65,12 +97,12 @@ def test_one_bad_row_refuses_the_table(read, lines, message):
 
 
 class Solver:
-    """Stands in for `solve_all`. A negative alpha times out, and the alpha `breaks_at` ends the run."""
+    """Stands in for `solve_each`. A negative alpha times out, and the alpha `breaks_at` ends the run."""
 
     def __init__(self):
         self.alphas, self.breaks_at = [], None
         mesh = volume_mesh(BLENDEDNETPP, PLANFORM, 5e6, RESOLUTIONS["coarse"])
-        self.wall = np.pad(mesh.points[mesh.wall], [(0, 0), (0, 0), (0, 4)]).tolist()
+        self.wall = {"wall": np.pad(mesh.layers[0], [(0, 0), (0, 4)]).tolist(), "size": mesh.size}
 
     def __call__(self, problems, solving, on_solved):
         for index, problem in enumerate(problems):
@@ -81,14 +113,14 @@ class Solver:
             if alpha < 0:
                 solution = AircraftSolution(status="timed out")
             else:
-                solution = AircraftSolution(status="converged", cl=alpha / 3, cd=0.01, cm=0, wall=self.wall)
+                solution = AircraftSolution(status="converged", cl=alpha / 3, cd=0.01, cm=0, **self.wall)
             on_solved(index, solution, __file__)
 
 
 @pytest.fixture
 def solver(monkeypatch):
     solver = Solver()
-    monkeypatch.setattr("blendednet.rans.campaign.solve_all", solver)
+    monkeypatch.setattr("blendednet.rans.campaign.solve_each", solver)
     return solver
 
 
@@ -105,6 +137,38 @@ def test_resuming_solves_only_what_the_folder_lacks(solver, tmp_path):
     shutil.rmtree(tmp_path / "surfaces")
     run(tmp_path, 1, -1, 2, 3)
     assert len(list(tmp_path.glob("surfaces/*.vtp"))) == 3
+
+
+def test_extending_keeps_the_users_own_columns_and_rows(solver, tmp_path):
+    run(tmp_path, 1, -1)
+    for name in ("cases.csv", "failed.csv"):
+        table = pd.read_csv(tmp_path / name).assign(Remark="-good, I think", ticket="007")
+        table.loc[1, "case_name"] = "from the tunnel"
+        table.to_csv(tmp_path / name, index=False)
+    run(tmp_path, 1, -1, 2)
+    cases, failed = (pd.read_csv(tmp_path / name, dtype=str) for name in ("cases.csv", "failed.csv"))
+    assert cases["case_name"].tolist() == ["at 1", "at 2", "from the tunnel"]
+    for table in (cases, failed):
+        assert table.loc[0, ["Remark", "ticket"]].tolist() == ["-good, I think", "007"]
+
+
+def test_the_users_cells_follow_a_case_that_is_solved_again(solver, tmp_path):
+    run(tmp_path, 1, 2)
+    pd.read_csv(tmp_path / "cases.csv").assign(mine=["a", "b"]).to_csv(tmp_path / "cases.csv", index=False)
+    shutil.rmtree(tmp_path / "surfaces")
+    solver.breaks_at = 2
+    with pytest.raises(DataError, match="broken off"):
+        run(tmp_path, 1, 2)
+    assert pd.read_csv(tmp_path / "cases.csv")["mine"].tolist() == ["a", "b"]
+
+
+def test_a_table_that_could_not_be_written_back_whole_stops_the_campaign(solver, tmp_path):
+    run(tmp_path, 1)
+    edited = pd.read_csv(tmp_path / "cases.csv").assign(mine=1).to_csv(sep=";", index=False)
+    (tmp_path / "cases.csv").write_text(edited)
+    with pytest.raises(DataError, match="Save it as comma-separated"):
+        run(tmp_path, 1, 2)
+    assert (solver.alphas, (tmp_path / "cases.csv").read_text()) == ([1], edited)
 
 
 def test_a_resumed_run_that_is_broken_off_loses_no_row(solver, tmp_path):
