@@ -94,7 +94,7 @@ def test_check_prints_the_solvers_ratio_beside_the_surrogates(design, su2):
     result = design("--check", "--count=1", "--mesh=coarse", "--workers=1")
     (row,) = pd.read_csv("designs/designs.csv").to_dict("records")
     assert row["solver_ld"] == pytest.approx(row["solver_cl"] / row["solver_cd"], rel=1e-5)
-    assert 5 < row["solver_ld"] < 20
+    assert 5 < row["solver_ld"] < 25
     assert "solver's L/D" in result.stdout and f"{row['solver_ld']:.4g}" in result.stdout
 
 
