@@ -1,4 +1,4 @@
-"""Draw cases from the design space of BlendedNet++, and from the wider one of `blendednet-wings`."""
+"""Draw cases from the design space of BlendedNet++, or from a wider one with twist, flaps and plain wings."""
 
 import random
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ FLIGHT_BOUNDS: dict[str, tuple[float, float]] = {
     "log10_length_m": (-1.0, 1.0),
     "alpha_deg": (-8.0, 16.0),
 }
-# The two halves of `blendednet-wings`. Its flows are mostly attached.
+# The two halves of the wider space. Its flows are mostly attached.
 _GENTLE_FLIGHT = FLIGHT_BOUNDS | {"alpha_deg": (-4.0, 8.0)}
 BLENDED_WING_BOUNDS: Bounds = {
     **BOUNDS,

@@ -1,4 +1,4 @@
-"""The solved cases behind `blendednet-rans` and `blendednet-wings`: a Parquet file for each 50 cases.
+"""The solved cases that come with the package: a Parquet file for each 50 cases.
 
 `python -m blendednet.rans.batches NUMBER...` solves those batches and adds their files to the package.
 """
@@ -13,7 +13,6 @@ import pyarrow.parquet as pq
 from numcodecs import BitRound
 
 from airfoilopt.su2.batch import Solving, solve_all
-from blendednet.rans.builder import RANS_BATCHES
 from blendednet.rans.mesh import FIELDS, RESOLUTIONS
 from blendednet.rans.solver import AircraftProblem, AircraftSolution
 from blendednet.sampling import BLENDED_WING_BOUNDS, PLAIN_WING_BOUNDS, sample_cases
@@ -22,6 +21,8 @@ from hub.files import write_atomically
 
 FOLDER = Path(__file__).with_name("data")
 BATCH_CASES, MESH = 50, "medium"
+RANS_BATCHES = 11
+"""The first batches are `blendednet-rans`. The later ones have more kinds of shapes."""
 SIZE = RESOLUTIONS[MESH]
 _FIRST_SEED, _FIRST_PLAIN_SEED = 1000, 2000
 # Of a field's 23 bits of mantissa. The rest are far below a solve's own error, and would not compress.

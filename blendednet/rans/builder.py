@@ -10,9 +10,6 @@ from blendednet.rans.folder import MACH_FLOORS
 from blendednet.release.builders import UNIT_REFERENCE
 from hub.builder import About, Builder, Job
 
-# More batches are another data version.
-RANS_BATCHES = 11
-
 _PLANFORM = ("b1", "b2", "b3", "c2", "c3", "c4", "x3", "s1", "s3")
 _FLIGHT_AND_FORCES = ("reynolds", "mach", "alpha_deg", "cl", "cd", "cm")
 _FAULTS = (
@@ -46,6 +43,7 @@ class Rans(Builder):
 
     def job(self, source: Path | None, **_: Any) -> Job:
         """Return the job. It needs no source."""
+        from blendednet.rans.batches import RANS_BATCHES
         from blendednet.rans.job import RansJob
 
         return RansJob(RANS_BATCHES, (*_PLANFORM, "alt_kft", *_FLIGHT_AND_FORCES))

@@ -12,8 +12,7 @@ from blendednet.cases.assembly import FIELDS, AircraftCase, CaseAssembler, Facts
 from blendednet.cases.convert import CHUNK_ROWS, converted
 from blendednet.forces import Reference
 from blendednet.planform import geometry_id
-from blendednet.rans.batches import SIZE, batch_file, read_walls
-from blendednet.rans.builder import RANS_BATCHES
+from blendednet.rans.batches import RANS_BATCHES, SIZE, batch_file, read_walls
 from blendednet.rans.mesh import whole_surface
 from hub.builder import Assembly, Converted, Item, Job, SourceFile
 from hub.splits import training_or_validation

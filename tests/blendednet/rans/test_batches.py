@@ -2,8 +2,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from blendednet.planform import is_plain_wing, stations
-from blendednet.rans.batches import FOLDER, SIZE, batch_cases, batch_file, read_walls
-from blendednet.rans.builder import RANS_BATCHES
+from blendednet.rans.batches import FOLDER, RANS_BATCHES, SIZE, batch_cases, batch_file, read_walls
 from blendednet.rans.mesh import POINT, volume_mesh
 from blendednet.rans.solver import AircraftProblem
 

@@ -5,8 +5,7 @@ import pytest
 
 from benchmarks.outside_models import authors_coefficients
 from blendednet.planform import geometry_id
-from blendednet.rans.batches import BATCH_CASES, batch_cases
-from blendednet.rans.builder import RANS_BATCHES
+from blendednet.rans.batches import BATCH_CASES, RANS_BATCHES, batch_cases
 from blendednet.rans.job import split_of
 from hub import load_dataset
 from hub.resolve import open_view
