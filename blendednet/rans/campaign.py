@@ -41,7 +41,7 @@ _REMARK = re.compile(r"\W+\s")
 _RADIANS = re.compile(r"_rad(ian)?s?$")
 _ANGLE_WORDS = re.compile(r"(_angle)?(_deg(ree)?s?|_rad(ian)?s?)?$")
 
-Rows = dict[str, dict[str, Any]]
+RowsByName = dict[str, dict[str, Any]]
 """A case's name -> its row."""
 
 
@@ -164,7 +164,7 @@ class Campaign:
             method_version=METHOD_VERSION,
             cases={name: dict(case) for name, case in cases.items()},
         )
-        self._new_rows: Rows = {}  # of the cases that were solved since the tables were written
+        self._new_rows: RowsByName = {}  # of the cases that were solved since the tables were written
         self._has_begun = False
         self._tables_due = 0.0
 
@@ -256,7 +256,7 @@ class Campaign:
         self._tables_due = monotonic() + _SECONDS_BETWEEN_TABLES
 
 
-def _read_rows(path: Path) -> Rows:
+def _read_rows(path: Path) -> RowsByName:
     """Read one of a campaign's tables as text. Refuse one that could not be written back whole."""
     if not path.exists():
         return {}
